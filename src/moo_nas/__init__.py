@@ -1,0 +1,1 @@
+"""Multi-objective evolutionary search over programs, formulas and neural networks."""

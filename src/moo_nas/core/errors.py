@@ -1,0 +1,39 @@
+"""The errors and notices that users see."""
+
+import difflib
+import importlib
+import logging
+from collections.abc import Iterable
+from types import ModuleType
+
+notices = logging.getLogger("moo_nas")
+"""Warnings always show; the command line also shows the info level. Both go to standard error."""
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the fix, in one or two lines."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    shown = ", ".join(names[:50]) + (", ..." if len(names) > 50 else "")
+    return UserError(f"Unknown {kind} {name!r}.{hint}\nChoose from: {shown or 'there are none'}.")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise missing_extra(module, extra) from error
+
+
+def missing_extra(module: str, extra: str) -> UserError:
+    """The error for an optional dependency that is not installed."""
+    return UserError(
+        f"This needs {module}, which is not installed.\n"
+        f'Install the {extra} extra: pip install ".[{extra}]" in the moo-nas folder.'
+    )

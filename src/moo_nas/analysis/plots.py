@@ -1,0 +1,144 @@
+"""Figures of fronts and of their progress. Values are in the user's sign."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from moo_nas.analysis.style import COLOURS, FAINT, INK, chart, fit_scale, line_style, point_style, styled
+
+Floats = NDArray[np.float64]
+Series = Mapping[str, tuple[int, Floats]]
+"""Points by label, each with the index of its style, so that a method looks the same in every figure."""
+
+_CHOSEN = {"color": INK, "marker": "*", "markersize": 12, "linestyle": "", "markeredgecolor": "white"}
+_TRUE = {"color": FAINT, "marker": ".", "markersize": 1.5, "linestyle": ""}
+_MOST_LINES = 300
+
+
+@styled()
+def plot_front(
+    values: ArrayLike,
+    names: Sequence[str],
+    selected: int | None = None,
+    test_values: ArrayLike | None = None,
+) -> Figure:
+    """One front, with the chosen row starred and the same solutions' held-out scores beside it."""
+    points = np.asarray(values, dtype=float).reshape(-1, len(names))
+    layers = [("front", point_style(0) | {"markerfacecolor": COLOURS[0]}, points)]
+    if test_values is not None:
+        layers.append(("held out", point_style(1), np.asarray(test_values, float).reshape(points.shape)))
+    if selected is not None:
+        layers.append(("chosen", _CHOSEN, points[[selected]]))
+    return _points(layers, names)
+
+
+@styled()
+def plot_fronts(fronts: Series, names: Sequence[str], true_front: Floats | None = None) -> Figure:
+    """Several fronts on one chart."""
+    layers = [] if true_front is None else [("true front", _TRUE, true_front)]
+    layers += [(label, point_style(index), points) for label, (index, points) in fronts.items()]
+    return _points(layers, names)
+
+
+@styled()
+def plot_attainment(surfaces: Series, names: Sequence[str], maximise: Sequence[bool]) -> Figure:
+    """Attainment surfaces of two objectives, each given by its corners."""
+    axes = chart(names[0], names[1], [(label, line_style(index)) for label, (index, _) in surfaces.items()])
+    for index, corners in surfaces.values():
+        ordered = corners[np.argsort(-corners[:, 0] if maximise[0] else corners[:, 0])]
+        marker = "o" if len(ordered) == 1 else ""
+        axes.plot(*ordered.T, drawstyle="steps-post", marker=marker, **line_style(index))
+    _fit(axes, [corners for _, corners in surfaces.values()])
+    return _figure(axes)
+
+
+@styled()
+def plot_curves(curves: Series, x_label: str, y_label: str) -> Figure:
+    """Curves with a band. Each has the columns x, middle, low and high."""
+    axes = chart(x_label, y_label, [(label, line_style(index)) for label, (index, _) in curves.items()])
+    for index, curve in curves.values():
+        x, middle, low, high = curve.T
+        axes.fill_between(x, low, high, color=line_style(index)["color"], alpha=0.1, linewidth=0)
+        axes.plot(x, middle, marker="o" if len(x) == 1 else "", **line_style(index))
+    fit_scale(axes.xaxis, 0, axes.get_xlim()[1])
+    fit_scale(axes.yaxis, 0, axes.get_ylim()[1])
+    axes.locator_params("x", integer=True)
+    return _figure(axes)
+
+
+@styled()
+def plot_predictions(pairs: Series, name: str) -> Figure:
+    """Predicted against actual values. Each series has the columns actual and predicted."""
+    layers = [(label, point_style(index), points) for label, (index, points) in pairs.items()]
+    figure = _points(layers, [f"actual {name}", f"predicted {name}"])
+    every = np.concatenate([points for _, _, points in layers])
+    ends = [every.min(), every.max()]
+    figure.axes[0].plot(ends, ends, color=FAINT, linewidth=0.8, zorder=0)
+    return figure
+
+
+@styled()
+def plot_shares(x: ArrayLike, shares: Mapping[str, Floats], x_label: str, y_label: str) -> Figure:
+    """Parts of a whole, stacked."""
+    fills: list[dict[str, Any]] = [
+        {"color": COLOURS[index % len(COLOURS)], "alpha": 0.9 / (1 + index // len(COLOURS))}
+        for index in range(len(shares))
+    ]
+    legend = [(label, fill | {"linewidth": 6}) for label, fill in zip(shares, fills, strict=True)]
+    axes = chart(x_label, y_label, legend)
+    bottom = np.zeros(np.shape(x))
+    for share, fill in zip(shares.values(), fills, strict=True):
+        axes.bar(x, share, bottom=bottom, width=0.9, **fill)
+        bottom = bottom + share
+    axes.set_ylim(0, 1)
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    return _figure(axes)
+
+
+def _points(layers: Sequence[tuple[str, dict[str, Any], Floats]], names: Sequence[str]) -> Figure:
+    """A scatter plot for two objectives, and parallel coordinates for any other number."""
+    if len(names) != 2:
+        return _parallel(layers, names)
+    axes = chart(names[0], names[1], [(label, style) for label, style, _ in layers])
+    for _, style, points in layers:
+        axes.plot(*points.T, **style)
+    _fit(axes, [points for _, _, points in layers])
+    return _figure(axes)
+
+
+def _parallel(layers: Sequence[tuple[str, dict[str, Any], Floats]], names: Sequence[str]) -> Figure:
+    axes = chart("", "share of each objective's range", [(label, style) for label, style, _ in layers])
+    every = np.concatenate([points for _, _, points in layers])
+    every = every[np.isfinite(every).all(axis=1)]
+    if not len(every):
+        return _figure(axes)
+    low, high = every.min(axis=0), every.max(axis=0)
+    for _, style, points in layers:
+        shown = points[:: 1 + len(points) // _MOST_LINES]
+        heights = (shown - low) / np.where(high > low, high - low, 1)
+        # One line with a gap after each point is far cheaper to draw than a line a point.
+        y = np.column_stack([heights, np.full(len(shown), np.nan)]).ravel()
+        x = np.tile(np.arange(len(names) + 1), len(shown))
+        weight: dict[str, Any] = {"linewidth": 1.6} if len(shown) == 1 else {"linewidth": 0.5, "alpha": 0.5}
+        axes.plot(x, y, **style | weight | {"linestyle": "-"})
+    ranges = [
+        f"\n{least:.3g} to {most:.3g}" * (len(names) < 4) for least, most in zip(low, high, strict=True)
+    ]
+    axes.set_xticks(range(len(names)), [name + span for name, span in zip(names, ranges, strict=True)])
+    axes.set_xlim(-0.4, len(names) - 0.6)
+    return _figure(axes)
+
+
+def _fit(axes: Axes, clouds: Sequence[Floats]) -> None:
+    every = np.concatenate(clouds)
+    if len(every):
+        for axis, column in zip((axes.xaxis, axes.yaxis), every.T, strict=True):
+            fit_scale(axis, np.fmin.reduce(column), np.fmax.reduce(column))
+
+
+def _figure(axes: Axes) -> Figure:
+    return cast(Figure, axes.figure)

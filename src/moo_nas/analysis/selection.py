@@ -1,0 +1,120 @@
+"""Choosing one point from a front: Borda count, knee point or weights, within optional bounds."""
+
+import operator
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from moo_nas.core.errors import UserError, unknown
+
+METHODS = ("borda", "knee", "weights")
+
+_RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_BOUND = re.compile(r"(.+?)(>=|<=|>|<)([^<>]+)")
+_DECIMALS = 12
+
+Floats = NDArray[np.float64]
+Weights = Mapping[str, float] | Sequence[float]
+
+
+def choose(
+    values: ArrayLike,
+    names: Sequence[str],
+    maximise: Sequence[bool],
+    sizes: ArrayLike | None = None,
+    method: str = "borda",
+    weights: Weights | None = None,
+    bounds: str | Iterable[str] = (),
+) -> int:
+    """The row of `values` (points x objectives, in the user's sign) that `method` prefers.
+
+    Every objective is first scaled to the front's range. Ties go to the point nearest the ideal one, then
+    to the smallest. `bounds` such as "tpr>=0.9" or "size<=25" rule points out without changing the scale,
+    so a bound that the free choice already meets changes nothing. Giving `weights` implies that method.
+    """
+    points = np.asarray(values, dtype=float).reshape(-1, len(names))
+    if not len(points):
+        raise UserError("The front is empty, so there is nothing to choose from.")
+    size = np.zeros(len(points)) if sizes is None else np.asarray(sizes, dtype=float)
+    losses = _scaled(np.where(maximise, -points, points))
+
+    method = method.lower()
+    if method not in METHODS:
+        raise unknown("selection method", method, METHODS)
+    if method == "knee" and weights is not None:
+        raise UserError("The knee point takes no weights. Give one or the other.")
+    if method == "weights" or weights is not None:
+        score = losses @ _shares(weights, names)
+    else:
+        score = _borda(losses) if method == "borda" else _knee(losses)
+
+    columns = {"size": size} | dict(zip(names, points.T, strict=True))
+    allowed = _within([bounds] if isinstance(bounds, str) else list(bounds), columns)
+    distance = np.linalg.norm(losses, axis=1)
+    return int(np.lexsort((size, distance.round(_DECIMALS), score.round(_DECIMALS), ~allowed))[0])
+
+
+def _scaled(losses: Floats) -> Floats:
+    """0 at each objective's best value and 1 at its worst; a constant objective is 0 throughout."""
+    span = np.ptp(losses, axis=0)
+    return np.asarray((losses - losses.min(axis=0)) / np.where(span > 0, span, 1))
+
+
+def _borda(losses: Floats) -> Floats:
+    """Twice each point's rank sum, where equal values share their mean rank."""
+    total = np.zeros(len(losses))
+    for column in losses.round(_DECIMALS).T:
+        ordered = np.sort(column)
+        total += np.searchsorted(ordered, column, "left") + np.searchsorted(ordered, column, "right")
+    return total
+
+
+def _knee(losses: Floats) -> Floats:
+    """Lowest where the front bulges furthest past its ends. Without a bulge, every point ties."""
+    height = losses.sum(axis=1)
+    return np.asarray(np.minimum(height, height[losses.argmin(axis=0)].min()))
+
+
+def _shares(weights: Weights | None, names: Sequence[str]) -> Floats:
+    if isinstance(weights, Mapping):
+        given = {_named(name, names): weight for name, weight in weights.items()}
+        weights = [given.get(name, 0.0) for name in names]
+    shares = np.asarray([] if weights is None else weights, dtype=float)
+    if shares.shape != (len(names),) or not (np.isfinite(shares) & (shares >= 0)).all() or not shares.any():
+        raise UserError(f"Give one weight for each of {', '.join(names)}: none negative, and not all zero.")
+    return np.asarray(shares / shares.sum())
+
+
+def _within(bounds: Sequence[str], columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
+    allowed = np.ones(len(columns["size"]), dtype=bool)
+    for position, bound in enumerate(bounds):
+        name, relation, limit = _parse(bound)
+        column = columns[_named(name, list(columns))]
+        met = allowed & _RELATIONS[relation](column.round(_DECIMALS), round(limit, _DECIMALS))
+        if not met.any():
+            nearest = column[allowed].max() if ">" in relation else column[allowed].min()
+            wanted = " and ".join(bounds[: position + 1])
+            raise UserError(f"No point of the front has {wanted}. The nearest has {name} = {nearest:.6g}.")
+        allowed = met
+    return allowed
+
+
+def _parse(bound: str) -> tuple[str, str, float]:
+    match = _BOUND.fullmatch(bound)
+    try:
+        name, relation, limit = match.groups() if match else ("", "", "")
+        return name.strip(), relation, float(limit)
+    except ValueError:
+        raise UserError(f"Cannot read the bound {bound!r}. Write it like 'tpr>=0.9'.") from None
+
+
+def _named(name: str, names: Sequence[str]) -> str:
+    """The one of `names` that the user means, in any letter case."""
+    for known in (name, *names):
+        if known in names and known.lower() == name.lower():
+            return known
+    if name.lower().removeprefix("test_") in map(str.lower, names):
+        raise UserError(f"Choosing by {name} would spoil the held-out score. Use {name[len('test_') :]}.")
+    raise unknown("objective", name, names)

@@ -1,0 +1,1 @@
+"""Data as arrays: published sets, users' tables and images, and their splits."""

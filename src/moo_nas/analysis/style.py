@@ -80,7 +80,7 @@ def chart(x_label: str, y_label: str, legend: Sequence[tuple[str, dict[str, Any]
     axes.xaxis.set_label_coords(0.5, -0.11)
     axes.yaxis.set_label_coords(-0.6 / (width - 1.0), 0.5)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
     if legend:
         handles = [Line2D([], [], **style) for _, style in legend]
         labels = [label for label, _ in legend]

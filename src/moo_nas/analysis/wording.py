@@ -41,3 +41,7 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:,.{int(seconds < 10 * length)}f} {unit}"
     return f"{seconds:.{2 if seconds < 1 else int(seconds < 10)}f} s"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,59 @@
+"""Measures of a front, by moocore. Values keep the user's sign, and rows that are not finite are left out."""
+
+from collections.abc import Iterable, Sequence
+
+import moocore
+import numpy as np
+
+from moo_nas.analysis.records import Floats
+
+
+def hypervolume(values: Floats, maximise: Sequence[bool], reference: Sequence[float]) -> float:
+    """The volume that the points dominate, up to the reference point."""
+    points = _finite(values)
+    return float(moocore.hypervolume(points, ref=reference, maximise=maximise)) if len(points) else 0.0
+
+
+def igd_plus(values: Floats, maximise: Sequence[bool], true_front: Floats) -> float:
+    """How far the true front's points lie, on average, from the region that `values` dominate."""
+    points = _finite(values)
+    return float(moocore.igd_plus(points, ref=true_front, maximise=maximise)) if len(points) else np.nan
+
+
+def merged(fronts: Sequence[Floats], maximise: Sequence[bool]) -> Floats:
+    """The distinct non-dominated points of all the fronts together."""
+    points = _finite(np.concatenate(fronts))
+    if len(points) < 2:
+        return points
+    if points.shape[1] == 1:
+        return points[[points.argmax() if maximise[0] else points.argmin()]]
+    return np.asarray(moocore.filter_dominated(points, maximise=maximise))
+
+
+def median_attainment(fronts: Sequence[Floats], maximise: Sequence[bool]) -> Floats:
+    """The corners of the region that at least half of the fronts reach. For two objectives."""
+    sign = np.where(maximise, -1.0, 1.0)
+    reached = [points * sign for points in map(_finite, fronts) if len(points)]
+    needed = (len(fronts) + 1) // 2
+    if len(reached) < needed:
+        return np.empty((0, 2))
+    owners = np.repeat(np.arange(len(reached)), [len(points) for points in reached])
+    percentile = 100 * (needed - 0.5) / len(reached)
+    return np.asarray(moocore.eaf(np.concatenate(reached), owners, percentiles=[percentile])[:, :2] * sign)
+
+
+def derive_reference(fronts: Iterable[Floats], maximise: Sequence[bool]) -> list[float]:
+    """A point a tenth of the range beyond the worst value of each objective on any front."""
+    sign = np.where(maximise, -1.0, 1.0)
+    best, worst = np.full(len(sign), np.inf), np.full(len(sign), -np.inf)
+    for points in map(_finite, fronts):
+        best = np.minimum(best, (points * sign).min(axis=0, initial=np.inf))
+        worst = np.maximum(worst, (points * sign).max(axis=0, initial=-np.inf))
+    if not np.isfinite(worst).all():
+        return [0.0] * len(sign)
+    margin = np.where(worst > best, worst - best, np.where(worst != 0, np.abs(worst), 1)) / 10
+    return [float(value) for value in (worst + margin) * sign]
+
+
+def _finite(values: Floats) -> Floats:
+    return np.asarray(values[np.isfinite(values).all(axis=1)])

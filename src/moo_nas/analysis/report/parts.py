@@ -1,0 +1,168 @@
+"""What a report is made of. All text here is plain; each output format escapes it in its own way."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from moo_nas.analysis.spreadsheet import row_writer
+from moo_nas.analysis.wording import number
+
+_LONGEST_CELL = 400
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*-"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "\N{PLUS-MINUS SIGN}": r"$\pm$",
+        "\N{EN DASH}": "--",
+        "\N{HORIZONTAL ELLIPSIS}": r"\dots{}",
+    }
+)
+
+
+class Spread(NamedTuple):
+    """A mean and its sample standard deviation."""
+
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of(cls, values: Any) -> "Spread":
+        series = pd.Series(values, dtype=float)
+        return cls(float(series.mean()), float(series.std()))
+
+
+class Shown(NamedTuple):
+    """A number with its own spelling."""
+
+    value: float
+    text: str
+
+
+class Code(str):
+    """A formula or a command: monospaced, and free to wrap."""
+
+
+@dataclasses.dataclass
+class Text:
+    kind: ClassVar[str] = "text"
+    text: str
+    style: str = ""
+    """Empty for a paragraph, or "warning" or "code"."""
+
+
+@dataclasses.dataclass
+class Plot:
+    kind: ClassVar[str] = "plot"
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+    """Called only when the figure is saved, so that one figure is in memory at a time."""
+
+
+@dataclasses.dataclass
+class Table:
+    kind: ClassVar[str] = "table"
+    name: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    bold: set[tuple[int, int]] = dataclasses.field(default_factory=set)
+    folded: bool = False
+
+    def embolden_best(self, column: int, higher_is_better: bool) -> None:
+        cells = [row[column] for row in self.rows]
+        values = np.array([cell[0] if isinstance(cell, tuple) else cell for cell in cells], dtype=float)
+        best = (np.fmax if higher_is_better else np.fmin).reduce(values)
+        winners = np.flatnonzero(np.isclose(values, best, rtol=1e-12, atol=0))
+        if len(winners) < len(values):
+            self.bold |= {(int(row), column) for row in winners}
+
+    @property
+    def styles(self) -> list[str]:
+        """Each column is "code", "words" or "number"."""
+        return [
+            "code" if isinstance(cell, Code) else "words" if isinstance(cell, str) else "number"
+            for cell in self.rows[0]
+        ]
+
+    @property
+    def texts(self) -> list[list[str]]:
+        return [[_text(cell) for cell in row] for row in self.rows]
+
+    def write_csv(self, file: Any) -> None:
+        """Numbers are not rounded, and a deviation has a column of its own."""
+        write = row_writer(file)
+        spread = [isinstance(cell, Spread) for cell in self.rows[0]]
+        write(
+            name + end
+            for name, two in zip(self.header, spread, strict=True)
+            for end in ("", " sd")[: 1 + two]
+        )
+        for row in self.rows:
+            write(value for cell in row for value in _values(cell))
+
+    def latex(self) -> str:
+        """A table that shrinks to fit the line. It needs the packages booktabs and graphicx."""
+        columns = {"code": r"p{0.4\linewidth}", "words": "l", "number": "r"}
+        body = [
+            " & ".join(
+                rf"\textbf{{{_latex(text)}}}" if (row, column) in self.bold else _latex(text)
+                for column, text in enumerate(texts)
+            )
+            + r" \\"
+            for row, texts in enumerate(self.texts)
+        ]
+        lines = [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{_latex(self.caption)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{",
+            rf"\begin{{tabular}}{{{''.join(columns[style] for style in self.styles)}}}",
+            r"\toprule",
+            " & ".join(map(_latex, self.header)) + r" \\",
+            r"\midrule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+Part = Text | Plot | Table
+
+
+@dataclasses.dataclass
+class Section:
+    title: str
+    parts: list[Part]
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, Spread):
+        deviation = "" if np.isnan(cell.deviation) else f" \N{PLUS-MINUS SIGN} {number(cell.deviation)}"
+        return number(cell.mean) + deviation
+    if isinstance(cell, Shown):
+        return cell.text
+    if isinstance(cell, str):
+        return cell if len(cell) <= _LONGEST_CELL else cell[:_LONGEST_CELL] + "\N{HORIZONTAL ELLIPSIS}"
+    return f"{cell:,}" if isinstance(cell, int | np.integer) else number(cell)
+
+
+def _values(cell: Any) -> Sequence[Any]:
+    return cell if isinstance(cell, Spread) else [cell.value if isinstance(cell, Shown) else cell]
+
+
+def _latex(text: str) -> str:
+    return re.sub(r"[\x00-\x20]+", " ", text).translate(_LATEX)

@@ -1,0 +1,123 @@
+"""The report's account of the study itself: what ran, what went wrong, and how to repeat it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from moo_nas.analysis.findings import Findings
+from moo_nas.analysis.report.parts import Code, Part, Table, Text
+from moo_nas.analysis.wording import counted, duration, listed
+
+_MOST_REASONS = 5
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """What the study knows beyond its finished runs."""
+
+    commands: Sequence[str] = ()
+    plan: str = ""
+    """The study as a TOML file."""
+    versions: Sequence[Mapping[str, str]] = ()
+    """One mapping for each set of library versions that has added runs."""
+    missing: Sequence[str] = ()
+    """The planned runs that have not finished."""
+    trained: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+
+def cautions(findings: Findings, provenance: Provenance) -> list[str]:
+    """What a reader must know before trusting the conclusion."""
+    found = []
+    if provenance.missing:
+        found.append(
+            f"Unfinished: {counted(len(provenance.missing), 'run')} ({listed(provenance.missing, 4)})."
+        )
+    if findings.gaps:
+        found.append(f"{' '.join(findings.gaps[:3])} The tests use only the seeds that every method has.")
+    for result in findings.results:
+        spent = [row["evaluations"] for method in result.methods.values() for row in method.rows]
+        if len(result.methods) > 1 and max(spent) > 1.05 * min(spent):
+            found.append(
+                f"Budgets on {result.problem.name} are unequal, from {min(spent):,} to {max(spent):,} "
+                "evaluations, which can decide a ranking by itself."
+            )
+    return found
+
+
+def overview(findings: Findings, provenance: Provenance) -> list[Part]:
+    rows = [row for result in findings.results for method in result.methods.values() for row in method.rows]
+    problems = [result.problem.name for result in findings.results]
+    parts: list[Part] = [Text(finding.sentence) for finding in findings.headlines[1:]]
+    if findings.across:
+        differing = [finding.problems[0] for finding in findings.within if finding.comparison.significant]
+        each = (
+            f"differ significantly on {listed(differing, 12)}"
+            if differing
+            else "differ significantly on none"
+        )
+        each = f" Taking each problem alone, with its seeds as blocks, the methods {each}." * bool(
+            findings.within
+        )
+        parts.append(
+            Text(f"Across problems, seeds are averaged first and the problems are the blocks.{each}")
+        )
+    if rows:
+        size = f"{counted(len(rows), 'run')} of {counted(len(findings.methods), 'method')}"
+        work = counted(sum(row["evaluations"] for row in rows), "evaluation")
+        spent = duration(sum(row["seconds"] for row in rows))
+        parts.append(Text(f"{size} on {listed(problems, 12)}: {work}, and {spent} of search."))
+    return parts + [Text(caution, "warning") for caution in cautions(findings, provenance)]
+
+
+def failures(findings: Findings, provenance: Provenance) -> list[Part]:
+    rows = []
+    for result in findings.results:
+        for method in result.methods.values():
+            where, reasons = [result.problem.name, findings.name(method)], method.failures.most_common()
+            rows += [[*where, count, Code(reason)] for reason, count in reasons[:_MOST_REASONS]]
+            if rest := reasons[_MOST_REASONS:]:
+                rows.append(
+                    [*where, sum(count for _, count in rest), Code(counted(len(rest), "other reason"))]
+                )
+    caption = (
+        "Candidates that failed, over all runs. Each counts as an evaluation, and loses to any valid one."
+    )
+    table = Table(
+        "failures", caption, ["problem", "method", "candidates", "reason"], rows, folded=len(rows) > 20
+    )
+    parts: list[Part] = [table if rows else Text("No candidate failed.")]
+    if provenance.missing:
+        missing = [[run] for run in provenance.missing]
+        parts.append(
+            Table("unfinished", "Planned runs that have not finished.", ["run"], missing, folded=True)
+        )
+    return parts + [Text(gap) for gap in findings.gaps]
+
+
+def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
+    parts: list[Part] = [Text("\n".join(provenance.commands), "code")] * bool(provenance.commands)
+    if provenance.plan:
+        parts += [
+            Text("The same study as a file, which is saved as study.toml:"),
+            Text(provenance.plan, "code"),
+        ]
+    rows = [
+        [
+            result.problem.name,
+            ", ".join(
+                f"{name} {value:g}"
+                for name, value in zip(result.problem.objectives, result.reference, strict=True)
+            )
+            + " (derived from all runs)" * (result.problem.reference is None),
+            Code(", ".join(f"{key}: {value}" for key, value in result.problem.data.items()) or "none"),
+        ]
+        for result in findings.results
+    ]
+    if rows:
+        caption = "Each problem's reference point for the hypervolume, and its data."
+        parts.append(Table("problems", caption, ["problem", "reference point", "data"], rows))
+    notes = dict.fromkeys(note for result in findings.results for note in result.notes)
+    parts += [Text(note) for note in list(notes)[:20]]
+    for position, versions in enumerate(provenance.versions):
+        used = ", ".join(f"{name} {version}" for name, version in versions.items())
+        parts.append(Text(f"{'Continued' if position else 'Run'} with {used}."))
+    return parts

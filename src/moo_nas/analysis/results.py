@@ -1,0 +1,138 @@
+"""A study's runs, measured and gathered by problem and method. Of a run's text only its choice is kept."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from moo_nas.analysis import indicators
+from moo_nas.analysis.records import Floats, ProblemRecord, RunRecord
+from moo_nas.analysis.selection import choose
+
+
+@dataclasses.dataclass(frozen=True)
+class Measure:
+    """Something that runs can be compared on. `key` is its column in runs.csv."""
+
+    key: str
+    title: str
+    higher_is_better: bool
+
+
+@dataclasses.dataclass
+class MethodResults:
+    """The runs of one method on one problem, in the order of their seeds."""
+
+    algo: str
+    repr: str
+    swept: dict[str, Any]
+    rows: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    fronts: list[Floats] = dataclasses.field(default_factory=list)
+    """Held-out values where the problem has them."""
+    curves: list[Floats] = dataclasses.field(default_factory=list)
+    """Each has the rows evaluations and hypervolume."""
+    choices: list[RunRecord] = dataclasses.field(default_factory=list)
+    """Each run, cut down to its chosen point."""
+    reports: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    failures: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+
+
+class ProblemResults:
+    """All the runs on one problem. `runs` is read only to derive a reference point."""
+
+    def __init__(self, problem: ProblemRecord, runs: Iterable[RunRecord]) -> None:
+        self.problem = problem
+        self.reference = problem.reference or indicators.derive_reference(
+            (run.values for run in runs), problem.maximise
+        )
+        self.methods: dict[tuple[str, str], MethodResults] = {}
+        self.notes: dict[str, None] = {}
+        self.held_out = False
+        self._true_front = None if problem.true_front is None else np.array(problem.true_front)
+
+    def add(self, run: RunRecord) -> tuple[dict[str, Any], Floats]:
+        """Take in a run, and return its row of runs.csv and its convergence curve."""
+        method = self.methods.setdefault((run.label, run.repr), MethodResults(run.algo, run.repr, run.swept))
+        row, curve = self._row(run), self._curve(run)
+        self.held_out |= run.test_values is not None
+        self.notes |= dict.fromkeys(run.notes)
+        method.rows.append(row)
+        method.curves.append(curve)
+        method.fronts.append(run.values if run.test_values is None else run.test_values)
+        method.failures.update(run.failures)
+        if run.selected is not None:
+            method.choices.append(narrowed(run, run.selected))
+        if run.report:
+            method.reports.append(run.report)
+        return row, curve
+
+    def hypervolume(self, values: Floats) -> float:
+        return indicators.hypervolume(values, self.problem.maximise, self.reference)
+
+    @functools.cached_property
+    def measures(self) -> list[Measure]:
+        """Everything these runs can be compared on. The first is the usual one."""
+        search = [Measure("hypervolume", "hypervolume", True)]
+        search += [Measure("igd_plus", "IGD+", False)] * (self._true_front is not None)
+        search += [
+            Measure(name, f"{name} of the Borda choice", higher)
+            for name, higher in zip(self.problem.objectives, self.problem.maximise, strict=True)
+        ]
+        held_out = [
+            Measure(f"test_{measure.key}", f"held-out {measure.title}", measure.higher_is_better)
+            for measure in search
+            if self.held_out and measure.key != "igd_plus"
+        ]
+        return held_out + search
+
+    def _row(self, run: RunRecord) -> dict[str, Any]:
+        row = {
+            "problem": run.problem,
+            "algo": run.label,
+            "repr": run.repr,
+            "seed": run.seed,
+            "evaluations": run.evaluations,
+            "seconds": round(run.seconds, 4),
+            "hypervolume": self.hypervolume(run.values),
+            "test_hypervolume": np.nan if run.test_values is None else self.hypervolume(run.test_values),
+            "points": len(run.values),
+            "failures": sum(run.failures.values()),
+        }
+        if self._true_front is not None:
+            row["igd_plus"] = indicators.igd_plus(run.values, self.problem.maximise, self._true_front)
+        for prefix, values in (("", run.values), ("test_", run.test_values)):
+            if values is not None and run.selected is not None:
+                names = [prefix + name for name in self.problem.objectives]
+                row |= dict(zip(names, values[run.selected].tolist(), strict=True))
+        return row
+
+    def _curve(self, run: RunRecord) -> Floats:
+        volumes = run.history.get("hypervolume")
+        if volumes is None:
+            width = len(self.problem.objectives)
+            volumes = [self.hypervolume(np.reshape(front, (-1, width))) for front in run.history["front"]]
+        return np.array([run.history["evaluations"], volumes], dtype=float)
+
+
+def narrowed(run: RunRecord, index: int) -> RunRecord:
+    """The run with one point of its front, and without its history."""
+    return dataclasses.replace(
+        run,
+        values=run.values[[index]],
+        test_values=None if run.test_values is None else run.test_values[[index]],
+        sizes=[run.sizes[index]],
+        solutions=[run.solutions[index]],
+        selected=0,
+        history={},
+        report={},
+    )
+
+
+def best_of(choices: list[RunRecord], problem: ProblemRecord, **preference: Any) -> RunRecord:
+    """The preferred one of several runs' choices. Held-out scores play no part."""
+    values = np.concatenate([choice.values for choice in choices])
+    sizes = [choice.sizes[0] for choice in choices]
+    return choices[choose(values, problem.objectives, problem.maximise, sizes, **preference)]

@@ -1,0 +1,107 @@
+import base64
+import csv
+import html.parser
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from moo_nas.analysis.findings import Findings
+from moo_nas.analysis.report import Provenance, write_report
+
+NAMES = ["<script>", "=1+1", "a_b%", r"[$\frac{$"]
+TRAINING = {
+    "training": {"networks": 10, "epochs": 100, "seconds": 50, "kwh": 0.01, "epochs_saved": 200},
+    "surrogate": {
+        "objectives": {"tpr": {"tau": 0.5, "mse": None, "predicted": [0.5, 0.7], "actual": [0.6, 0.8]}}
+    },
+    "layers": [
+        {"depth": 3, "proportions": {"conv": 1}},
+        {"depth": 4, "proportions": {"conv": 0.5, "pool": 0.5}},
+    ],
+}
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text(encoding="utf-8").partition("<body>")[2])
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.texts += [data.strip()] * bool(data.strip())
+
+
+def test_the_page_opens_with_its_conclusion_and_needs_no_other_file(made_up, tmp_path):
+    findings = Findings([made_up("ion", {"a": 0.7, "b": 0.7, "c": 0.7}, report=TRAINING)])
+    provenance = Provenance(commands=["benchmark --runs 10"], trained={"networks": 120, "seconds": 600})
+    page = Page(write_report(findings, provenance, tmp_path))
+    assert page.texts[0].startswith("There is no significant difference among the 3 methods in held-out")
+    assert "benchmark --runs 10" in page.texts
+    assert any("its store saved 180 trainings" in text for text in page.texts)
+    assert all(attrs["src"].startswith("data:") for _, attrs in page.tags if "src" in attrs)
+    links = [attrs["href"] for tag, attrs in page.tags if tag == "a" and attrs["href"][0] != "#"]
+    assert all((tmp_path / link).stat().st_size for link in links)
+    for name in ("cd-ion-test-tpr", "attainment-ion", "convergence-ion", "predicted-ion-tpr", "depth-ion"):
+        assert {f"figures/{name}.svg", f"figures/{name}.pdf"} <= set(links)
+
+
+def test_names_stay_text_everywhere(made_up, tmp_path):
+    results = made_up("../<script>.csv", dict.fromkeys(NAMES, 0.8), range(3), objectives=("=1+1", "a_b%"))
+    page = Page(write_report(Findings([results], ["hypervolume"]), Provenance(commands=NAMES), tmp_path))
+    assert "script" not in [tag for tag, _ in page.tags]
+    assert set(NAMES) <= set(page.texts)
+    image = next(attrs["src"] for tag, attrs in page.tags if tag == "img")
+    drawn = "".join(ElementTree.fromstring(base64.b64decode(image.partition(",")[2])).itertext())
+    assert all(name in drawn for name in NAMES)
+
+    files = list((tmp_path / "tables").iterdir())
+    assert all(re.fullmatch(r"[a-z0-9-]+\.(csv|tex)", path.name) for path in files)
+    cells = {
+        cell for path in tmp_path.glob("tables/*.csv") for row in csv.reader(path.open()) for cell in row
+    }
+    assert "'=1+1" in cells
+    assert not any(cell.startswith("=") for cell in cells)
+    latex = "".join(path.read_text() for path in tmp_path.glob("tables/*.tex"))
+    assert r"a\_b\%" in latex
+    assert r"\textless{}script\textgreater{}" in latex
+    assert not re.search(r"(?<!\\)[%_]|\\frac", latex)
+    if shutil.which("pdflatex"):
+        latex = latex.replace(r"\end{table}", r"\end{table}\clearpage")
+        document = rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{latex}\end{{document}}"
+        (tmp_path / "paper.tex").write_text(document)
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, input=b"")
+
+
+def test_a_new_report_removes_its_own_old_figures_only(made_up, tmp_path):
+    write_report(Findings([made_up("ion", {"a": 0.7}, [1])]), Provenance(), tmp_path)
+    (tmp_path / "figures/mine.svg").write_text("mine")
+    write_report(Findings([]), Provenance(missing=["a on ion, seed 1"]), tmp_path)
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.svg"]
+
+
+def test_across_problems_seeds_are_averaged_first(made_up):
+    results = [made_up("p" * length, {"a": 0.9, "b": 0.8, "c": 0.7}) for length in range(1, 7)]
+    findings = Findings(results)
+    scores = findings.headlines[0].comparison.scores
+    assert scores.shape == (6, 3)
+    assert scores.loc["pp", "b"] == pytest.approx(findings.scores(results[1], "test_hypervolume")["b"].mean())
+    assert findings.conclusion.startswith("a ranks first in held-out hypervolume over 6 problems")
+
+
+def test_methods_that_ran_on_different_problems_are_compared_where_they_met(made_up):
+    first, second = {"a": 0.9, "b": 0.8}, {"b": 0.8, "c": 0.7}
+    results = [made_up("p", first), made_up("q", first | second), made_up("r", second)]
+    met = {(found.problems, *found.comparison.scores) for found in Findings(results).headlines}
+    assert met == {(("p", "q"), "a", "b"), (("q", "r"), "b", "c")}
+
+
+def test_a_missing_run_is_named(made_up):
+    findings = Findings([made_up("ion", {"a": 0.9, "b": 0.7}, skip=[("b", 4)])], ["hypervolume"])
+    assert findings.gaps == ["b has no hypervolume on ion, seed 4."]
+    assert "over 9 seeds on ion" in findings.conclusion

@@ -56,8 +56,8 @@ _ABALONE = "sex length diameter height whole_weight shucked_weight viscera_weigh
 _CLIMATE = """- - vconst_corr vconst_2 vconst_3 vconst_4 vconst_5 vconst_7 ah_corr ah_bolus slm_corr
     efficiency_factor tidal_mix_max vertical_decay_scale convect_corr bckgrnd_vdc1 bckgrnd_vdc_ban
     bckgrnd_vdc_eq bckgrnd_vdc_psim Prandtl label"""
-_PARKINSONS = """- Fo Fhi Flo Jitter_percent Jitter_abs RAP PPQ DDP Shimmer Shimmer_dB APQ3 APQ5 APQ DDA NHR HNR
-    label RPDE DFA spread1 spread2 D2 PPE"""
+_PARKINSONS = """- Fo Fhi Flo Jitter_percent Jitter_abs RAP PPQ DDP Shimmer Shimmer_dB APQ3 APQ5 APQ DDA
+    NHR HNR label RPDE DFA spread1 spread2 D2 PPE"""
 _WINE = """alcohol malic_acid ash alcalinity_of_ash magnesium total_phenols flavanoids nonflavanoid_phenols
     proanthocyanins color_intensity hue od280_od315 proline label"""
 _NUCLEUS = """radius texture perimeter area smoothness compactness concavity concave_points symmetry

@@ -1,0 +1,93 @@
+"""What a training leaves behind, and what a trainer is asked to do."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _empty() -> NDArray[Any]:
+    return np.empty(0)
+
+
+@dataclass(frozen=True)
+class Training:
+    """One network's learning curve so far. Arrays have a row per epoch."""
+
+    scores: NDArray[np.float64] = field(default_factory=_empty)
+    """(epochs, measures): the trained objectives, which a search may see."""
+    signals: NDArray[np.float64] = field(default_factory=_empty)
+    """(epochs, 3): training loss, validation loss and validation accuracy."""
+    probes: NDArray[np.float16] = field(default_factory=_empty)
+    """(epochs, outputs): the semantics."""
+    seconds: NDArray[np.float64] = field(default_factory=_empty)
+    setup: float = 0.0
+    """Seconds to build the network, paid each time that training starts or continues."""
+    held_out: NDArray[np.float64] = field(default_factory=_empty)
+    """(measures,) on the test data, once training has run its course or stopped early."""
+    failure: str = ""
+    """Why the epoch after the last one could not be trained."""
+
+    @property
+    def epochs(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def finished(self) -> bool:
+        return len(self.held_out) > 0
+
+    def answers(self, epochs: int) -> bool:
+        """Whether a request for so many epochs needs no more training."""
+        return self.epochs >= epochs or self.finished or bool(self.failure)
+
+    def until(self, epochs: int) -> "Training":
+        """The record as it stood after so many epochs, so that later ones cannot sway a search."""
+        if epochs > self.epochs:
+            return self
+        if epochs == self.epochs:
+            return dataclasses.replace(self, failure="")
+        rows = slice(epochs)
+        return Training(
+            self.scores[rows], self.signals[rows], self.probes[rows], self.seconds[rows], self.setup
+        )
+
+
+class Trainable(Protocol):
+    """What is known of a network before it is trained."""
+
+    @property
+    def text(self) -> str:
+        """Equal for two networks exactly when they train alike."""
+
+    @property
+    def flops(self) -> int: ...
+
+    @property
+    def depth(self) -> int: ...
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kind of each layer."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Train `network` up to epoch `epochs`, going on from `past` and its `state` if there is one."""
+
+    network: Any
+    epochs: int
+    past: Training = field(default_factory=Training)
+    state: bytes | None = None
+
+
+class Trainer(Protocol):
+    """Trains networks on one data set. It is sent to each worker once."""
+
+    @property
+    def key(self) -> str:
+        """Stands for the data and for every setting that changes a training."""
+
+    def __call__(self, job: Job, /) -> tuple[Training, bytes]:
+        """The record and the state to go on from. Training in stages must equal training at once."""

@@ -1,0 +1,109 @@
+"""Training that is never paid for twice: the store answers what it can, and workers do the rest."""
+
+import dataclasses
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from moo_nas.evaluation.process import JobError
+from moo_nas.evaluation.record import Job, Trainable, Trainer, Training
+from moo_nas.evaluation.store import Store
+from moo_nas.evaluation.workers import LocalWorkers, Workers
+
+
+class Trainings:
+    """The trainings of one trainer. Runs in several threads may share it."""
+
+    def __init__(self, trainer: Trainer, store: Store, workers: Workers, limit: float) -> None:
+        self._trainer, self._store, self._workers, self._limit = trainer, store, workers, limit
+        self._locks: dict[str, threading.Lock] = {}
+        # A crash or a time-out says as much about the machine as about the network, so it is not stored.
+        self._lost: dict[str, Training] = {}
+
+    def train(
+        self,
+        networks: Sequence[Trainable],
+        epochs: int,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> list[Training]:
+        """Each network's record after so many epochs, whatever more the store knows of it."""
+        distinct = {network.text: network for network in networks}
+        longest_first = sorted(distinct, key=lambda text: -distinct[text].flops)
+        threads = ThreadPoolExecutor(self._workers.count)
+        try:
+            futures = {text: threads.submit(self._train, distinct[text], epochs) for text in longest_first}
+            for done, future in enumerate(as_completed(futures.values()), 1):
+                future.result()
+                progress(done / len(futures))
+        except KeyboardInterrupt:
+            threads.shutdown(wait=False, cancel_futures=True)
+            self._workers.cancel()
+            raise
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        return [futures[network.text].result().until(epochs) for network in networks]
+
+    def weights(self, network: Trainable, epochs: int) -> tuple[Training, bytes]:
+        """A network's full record and last state. It is trained again if the store has dropped its weights."""
+        (training,) = self.train([network], epochs)
+        state = self._store.state(self._trainer.key, network.text, training.epochs)
+        if state is None and not training.failure:
+            training, state = self._run(Job(network, epochs))
+        if training.failure or state is None:
+            raise JobError(training.failure)
+        return training, state
+
+    def _train(self, network: Trainable, epochs: int) -> Training:
+        with self._locks.setdefault(network.text, threading.Lock()):
+            past = self._store.training(self._trainer.key, network.text)
+            if past.answers(epochs):
+                return past
+            if network.text in self._lost:
+                return self._lost[network.text]
+            state = self._store.state(self._trainer.key, network.text, past.epochs)
+            try:
+                return self._run(Job(network, epochs, past, state) if state else Job(network, epochs))[0]
+            except JobError as error:
+                self._lost[network.text] = dataclasses.replace(past, failure=f"training failed: {error}")
+                return self._lost[network.text]
+
+    def _run(self, job: Job) -> tuple[Training, bytes]:
+        training, state = self._workers.call(self._trainer, job, self._limit)
+        self._store.put(self._trainer.key, job.network.text, training, state)
+        return training, state
+
+
+class Connection:
+    """A problem's store and workers. Unless it is given them, it has a temporary store and its own workers."""
+
+    def __init__(self, store: Path | None) -> None:
+        self._path, self._lock = store, threading.Lock()
+        self._given: Workers | None = None
+        self._own: Workers | None = None
+        self._trainings: dict[Trainer, Trainings] = {}
+
+    def open(self, store: Path | None, workers: Workers | None) -> None:
+        with self._lock:
+            self._path, self._given, self._trainings = store or self._path, workers or self._given, {}
+
+    def suggest(self, count: int | None) -> None:
+        """How many workers of its own to have."""
+        with self._lock:
+            if count and not self._given and not (self._own and self._own.count == count):
+                self._own, self._trainings = LocalWorkers(count), {}
+
+    def trainings(self, trainer: Trainer, limit: float) -> Trainings:
+        with self._lock:
+            if self._path is None:
+                folder = tempfile.mkdtemp(prefix="moo-nas-")
+                weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+                self._path = Path(folder) / "trainings.sqlite"
+            if trainer not in self._trainings:
+                if (workers := self._given or self._own) is None:
+                    workers = self._own = LocalWorkers()
+                self._trainings[trainer] = Trainings(trainer, Store(Path(self._path)), workers, limit)
+            return self._trainings[trainer]

@@ -55,7 +55,7 @@ def find_header(sample: list[list[str]], source: object) -> Header:
     names = rows[at]
     if len(names) == width - 1:
         # Either the rows end in a separator, or the header omits the row names, as R's does.
-        names = ["", *names] if columns[-1] else [*names, ""]
+        names = ["", *names] if names[0] and used > sum(map(bool, names)) else [*names, ""]
     return Header(names, at + 1)
 
 

@@ -87,7 +87,7 @@ def derive(feature: Mapping[str, Any], values: Any) -> Any:
 
 def text_key(cell: Any) -> str:
     """Text without its letter case and extra spaces; empty where it is missing. 2.0 and "2" are one value."""
-    key = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\0", "").casefold().split())
     return "" if key in MISSING else re.sub(r"^(-?\d+)\.0+$", r"\1", key)
 
 

@@ -1,6 +1,12 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
+
+# No test may reach the internet or the user's own data: a mirror that is no address fails before any socket opens.
+_data = tempfile.TemporaryDirectory()
+os.environ["MOO_NAS_MIRROR"], os.environ["MOO_NAS_DATA"] = "nowhere", _data.name
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,49 @@
 """Multi-objective evolutionary search over programs, formulas and neural networks."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from moo_nas.api import optimize, start
+    from moo_nas.core.algorithm import Algorithm, Plan
+    from moo_nas.core.errors import UserError
+    from moo_nas.core.problem import Objective, Problem, Scores
+    from moo_nas.core.program import Operation, Program
+    from moo_nas.core.representation import SimpleRepresentation
+    from moo_nas.core.result import Result
+    from moo_nas.core.run import Run
+    from moo_nas.core.spaces import Box, Sentences
+    from moo_nas.core.vocabulary import Vocabulary
+    from moo_nas.plugins import get_algorithm, get_problem, get_representation
+    from moo_nas.problems.function import FunctionProblem
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "api": ["optimize", "start"],
+    "core.algorithm": ["Algorithm", "Plan"],
+    "core.errors": ["UserError"],
+    "core.problem": ["Objective", "Problem", "Scores"],
+    "core.program": ["Operation", "Program"],
+    "core.representation": ["SimpleRepresentation"],
+    "core.result": ["Result"],
+    "core.run": ["Run"],
+    "core.spaces": ["Box", "Sentences"],
+    "core.vocabulary": ["Vocabulary"],
+    "plugins": ["get_algorithm", "get_problem", "get_representation"],
+    "problems.function": ["FunctionProblem"],
+}
+
+__all__ = [
+    "Algorithm", "Box", "FunctionProblem", "Objective", "Operation", "Plan", "Problem", "Program", "Result", "Run",
+    "Scores", "Sentences", "SimpleRepresentation", "UserError", "Vocabulary",
+    "get_algorithm", "get_problem", "get_representation", "optimize", "start",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `moo-nas --help` does not wait for Numba."""
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"moo_nas.{home}"), name)
+    raise AttributeError(f"module 'moo_nas' has no attribute {name!r}")

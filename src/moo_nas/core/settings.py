@@ -6,13 +6,22 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from moo_nas.core.errors import UserError, unknown
 
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 
 
 def setting(default: Any, about: str, low: float = -math.inf, high: float = math.inf) -> Any:
@@ -37,15 +46,76 @@ class Settings:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Build from a user's values; a misspelt name is refused with the right one."""
-        known = [field.name for field in dataclasses.fields(cls)]
-        for name in values:
-            if name not in known:
-                raise unknown(f"{cls.__name__} setting", name, known)
+        cls.check_names(values)
         return cls(**values)
+
+    @classmethod
+    def names(cls) -> KeysView[str]:
+        return dict.fromkeys(field.name for field in dataclasses.fields(cls)).keys()
+
+    @classmethod
+    def check_names(cls, values: Mapping[str, Any]) -> None:
+        for name in values:
+            if name not in cls.names():
+                raise unknown(f"{cls.__name__} setting", name, cls.names())
 
     def values(self) -> dict[str, Any]:
         """Every setting by name."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Plugin(Settings):
+    """Settings that remember which the user gave, so that a preset fills only the others."""
+
+    name: ClassVar[str] = ""
+    """Its name in the registry, and the prefix of its settings in `--set`."""
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__.lower())
+
+    def __new__(cls, **given: Any) -> Self:
+        cls.check_names(given)
+        plugin = super().__new__(cls)
+        vars(plugin)["_given"] = given
+        return plugin
+
+    @property
+    def label(self) -> str:
+        """What results call it."""
+        return self.name
+
+    def configured(self, preset: str, suggested: Mapping[str, Any], chosen: Mapping[str, Any]) -> Self:
+        """A copy with, from weakest to strongest: its preset, the problem's suggestions, its own settings, `chosen`.
+
+        Both mappings are in the keys of `--set`; keys that belong to others are passed over.
+        """
+        values = {
+            **self.presets.get(preset, {}),
+            **self._own(suggested),
+            **vars(self)["_given"],
+            **self._own(chosen),
+        }
+        return type(self)(**values)
+
+    def identity(self, space: Any) -> dict[str, Any]:
+        """What a stored run must match to be continued."""
+        return self.values()
+
+    def _own(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: settings[name] for name in self.values() if name in settings} | section(
+            settings, self.name
+        )
+
+
+def section(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """The settings whose keys start with `prefix` and a dot, without those."""
+    return {
+        key.removeprefix(f"{prefix}."): value
+        for key, value in settings.items()
+        if key.startswith(f"{prefix}.")
+    }
 
 
 @functools.cache

@@ -1,0 +1,74 @@
+"""The engine's side of a search. An engine picks parents and survivors by slot; it never evaluates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from moo_nas.core.arrays import Ints
+from moo_nas.core.population import Population
+from moo_nas.core.problem import Evaluator, Objective
+from moo_nas.core.random import Random
+from moo_nas.core.representation import Variation
+from moo_nas.core.settings import Plugin, setting
+
+MAX_POPULATION = 20_000
+
+
+class Engine(Protocol):
+    """The state of a search: a `NamedTuple` of arrays, or an object whose attributes are plain data."""
+
+    def select(self, population: Population, parents: Ints, random: Random) -> None:
+        """Fill each row of `parents` with the slots of a mother and a father. Both start as `NOBODY`."""
+
+    def survive(self, population: Population, children: Ints, random: Random) -> None:
+        """Take in scored children, the initial population first. The last brood of a budget may be short."""
+
+    def kept(self) -> Ints:
+        """The slots of its population and archive. Every other slot may be reused."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an engine may know of the run."""
+
+    objectives: Sequence[Objective]
+    batch: int = 1
+    """Children in flight, for a steady-state engine."""
+    criteria: int = 0
+    """Columns of `Population.objectives`, after the problem's own, that a variant fills to steer the search."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An engine, and how the loop must feed it."""
+
+    engine: Engine
+    initial: int
+    """Candidates sampled at the start."""
+    brood: int
+    """Children bred before the engine hears of any."""
+    capacity: int
+    """The most slots that it keeps."""
+    step: int = 0
+    """Children in one of its native iterations, if that is not a brood."""
+    crosses: bool = True
+    criteria: int = 0
+    semantics: bool = False
+    """Whether it reads `Population.semantics`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(Plugin):
+    """The settings of an engine."""
+
+    variants: ClassVar[tuple[str, ...]] = ("ssc",)
+    """The semantic variants that it works with."""
+
+    pop_size: int = setting(100, "Members of the population", 1, MAX_POPULATION)
+
+    def start(self, setup: Setup) -> Plan:
+        raise NotImplementedError
+
+    def adapt(self, variation: Variation, plan: Plan, evaluator: Evaluator) -> Variation:
+        """A variant's chance to wrap the operators."""
+        return variation

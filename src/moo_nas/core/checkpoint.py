@@ -1,0 +1,108 @@
+"""Plain data in one file: a NumPy archive of the arrays, with everything else in a JSON entry. No pickle."""
+
+import json
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from moo_nas.core.arrays import Array
+from moo_nas.core.errors import UserError
+
+VERSION = 1
+
+
+def write(path: Path, state: dict[str, Any]) -> None:
+    """Replace `path` in one step, so that a failed or killed save leaves the previous checkpoint."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+            raise UserError(
+                f"A {type(value).__name__} cannot be saved. Keep state in arrays, numbers, text and lists."
+            )
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"$array": name}
+
+    header = json.dumps({"version": VERSION, "state": state}, default=set_aside)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
+        with (draft := Path(folder) / path.name).open("wb") as file:
+            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[dict[str, Any]]:
+    """The state in a checkpoint. Whatever shows it to be damaged, here or in the block, becomes one clear error."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+
+            def fetch(entry: dict[str, Any]) -> Any:
+                return archive[entry["$array"]] if "$array" in entry else entry
+
+            header = json.loads(archive["header"].tobytes(), object_hook=fetch)
+        if header["version"] > VERSION:
+            raise UserError(
+                f"{path} was saved by a newer moo-nas (format {header['version']}). Upgrade to open it."
+            )
+        yield header["state"]
+    except UserError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise UserError(
+            f"Cannot open the checkpoint {path}: {error}.\nRestore it, or delete it to start again."
+        ) from None
+
+
+def snapshot(part: Any) -> Any:
+    """What can change in an engine: a tuple's arrays, an object's attributes. Fields called `scratch*` cannot."""
+    if isinstance(part, tuple) and hasattr(part, "_asdict"):
+        fields = part._asdict().items()
+        return {name: snapshot(field) for name, field in fields if _changes(name, field)}
+    return part if isinstance(part, np.ndarray) else _attributes(part)
+
+
+def restore(part: Any, saved: Any) -> None:
+    """Put a `snapshot` back, in place."""
+    if isinstance(part, np.ndarray):
+        fill(part, saved)
+    elif isinstance(part, tuple):
+        for name in snapshot(part):
+            restore(getattr(part, name), saved[name])
+    else:
+        vars(part).update({name: saved[name] for name in _attributes(part).keys() | saved.keys()})
+
+
+def fill(array: Array, saved: Array) -> None:
+    if np.shape(saved) != array.shape:
+        raise ValueError("an array has the wrong shape")
+    array[...] = saved
+
+
+def _changes(name: str, field: Any) -> bool:
+    return not (name.startswith("scratch") or isinstance(field, int | float))
+
+
+def _attributes(part: Any) -> dict[str, Any]:
+    """Names that start with an underscore hold what `start` builds anew."""
+    return {name: value for name, value in vars(part).items() if not name.startswith("_")}

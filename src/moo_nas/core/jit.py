@@ -1,0 +1,129 @@
+"""How code is compiled.
+
+A compiled plugin is a `NamedTuple` of arrays and numbers whose methods are kernels. The call
+`engine.select(...)` then means the same in Python and inside another kernel, so the run loop is written once
+and serves compiled and plain plugins alike. Numba cannot type `:=` inside a condition, so kernels do without.
+"""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import event, types
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import infer_getattr, lower_builtin
+
+from moo_nas.core.errors import notices
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing. It counts no references, so a call costs nanoseconds."""
+    return cast(Function, _compile(function, allocates=False))
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a function that makes arrays. A `kernel` may call it only if it returns none of them."""
+    return cast(Function, _compile(function, allocates=True))
+
+
+def portable(method: Function) -> Function:
+    """A method that runs as a kernel when all the fields of its tuple are compiled, and as Python otherwise."""
+    return cast(Function, _Portable(method))
+
+
+def is_compiled(part: object) -> bool:
+    """Whether a kernel can take `part`."""
+    if isinstance(part, np.ndarray | int | float):
+        return True
+    return isinstance(part, tuple) and all(map(is_compiled, part))
+
+
+class _Portable:
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.plain = method
+        self.compiled = kernel(method)
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            return self
+        return functools.partial(self.compiled if is_compiled(instance) else self.plain, instance)
+
+
+@functools.cache
+def _cache_folder() -> str:
+    """A folder for this very source: Numba alone would not notice a change in a kernel's callee."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"moo_nas.core.jit" in source))
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("moo-nas") / "kernels"
+    return str(Path(root) / digest.hexdigest()[:16])
+
+
+def _compile(function: Callable[..., Any], allocates: bool) -> Any:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    try:
+        return numba.njit(
+            function, cache=True, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True
+        )
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+@functools.cache
+def _call_template(method: Any) -> Any:
+    """Teach Numba that calling `method` on a tuple is calling the kernel with the tuple first."""
+    callee = types.Dispatcher(method)
+
+    def generic(template: Any, arguments: Any, keywords: Any) -> Any:
+        arguments = (template.this, *map(types.unliteral, arguments))
+        return callee.get_call_type(template.context, arguments, keywords).as_method()
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_function(callee, signature)(builder, arguments)
+
+    lower_builtin(method.py_func, types.VarArg(types.Any))(lower)
+    return type("Call", (AbstractTemplate,), {"key": staticmethod(method.py_func), "generic": generic})
+
+
+def _resolve_method(template: Any, owner: Any, name: str) -> Any:
+    method = getattr(owner.instance_class, name, None)
+    method = method.compiled if isinstance(method, _Portable) else method
+    return types.BoundFunction(_call_template(method), owner) if isinstance(method, Dispatcher) else None
+
+
+infer_getattr(
+    type("Methods", (AttributeTemplate,), {"key": types.BaseNamedTuple, "generic_resolve": _resolve_method})
+)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why a first run is slow."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("moo_nas."):
+            self.announced = True
+            notices.info("Compiling for this machine. This takes some seconds, once.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+@kernel
+def copy(source: Any, target: Any) -> int:
+    """Copy a vector to the start of another and return its length; slice assignment would allocate."""
+    for index in range(len(source)):
+        target[index] = source[index]
+    return len(source)

@@ -1,0 +1,139 @@
+"""The genome's side of a search. A representation never sees data or objectives."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from moo_nas.core.arrays import Array, Ints
+from moo_nas.core.errors import UserError
+from moo_nas.core.jit import copy, portable
+from moo_nas.core.random import BREEDING, Random
+from moo_nas.core.settings import Plugin, setting
+from moo_nas.core.spaces import Space
+
+NOBODY = -1
+"""As a father: mutate the mother. As a mother: sample a new genome."""
+
+
+class Variation(Protocol):
+    """A representation bound to a space. A genome is a vector; each operator fills `child` and returns its length."""
+
+    def blank(self) -> Array:
+        """Room for the longest genome."""
+
+    def sample(self, child: Array, random: Random) -> int: ...
+
+    def cross(self, mother: Array, father: Array, child: Array, random: Random) -> int: ...
+
+    def mutate(self, parent: Array, child: Array, random: Random) -> int: ...
+
+    def decode(self, genome: Array, out: Array) -> int:
+        """Fill the space's buffer and return the phenotype's size; a negative number if the genome is invalid."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Representation(Plugin):
+    """One draw decides on both operators, so rates that sum to 1 mean "one or the other"."""
+
+    spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
+    """The kinds of space that it can search."""
+
+    crossover: float = setting(1.0, "Share of children that are crossed", 0, 1)
+    mutation: float = setting(1.0, "Share of children that are mutated", 0, 1)
+
+    def bind(self, space: Any) -> Variation:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimpleRepresentation(Representation):
+    """For plugins in plain Python: genomes are vectors of numbers that the operators return."""
+
+    max_length: int = setting(1000, "Longest genome", 1, 100_000)
+
+    def sample(self, space: Any, random: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def cross(self, space: Any, mother: Array, father: Array, random: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def mutate(self, space: Any, parent: Array, random: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def decode(self, space: Any, genome: Array) -> Any:
+        """The phenotype, or None if the genome is invalid."""
+        raise NotImplementedError
+
+    def bind(self, space: Any) -> Variation:
+        return _SimpleVariation(self, space)
+
+
+@dataclass
+class _SimpleVariation:
+    operators: SimpleRepresentation
+    space: Space
+
+    def blank(self) -> Array:
+        example = np.asarray(self.operators.sample(self.space, np.random.default_rng(0)))
+        return np.zeros(self.operators.max_length, example.dtype)
+
+    def sample(self, child: Array, random: Random) -> int:
+        return _fill(child, self.operators.sample(self.space, random.generator()))
+
+    def cross(self, mother: Array, father: Array, child: Array, random: Random) -> int:
+        return _fill(
+            child, self.operators.cross(self.space, mother.copy(), father.copy(), random.generator())
+        )
+
+    def mutate(self, parent: Array, child: Array, random: Random) -> int:
+        return _fill(child, self.operators.mutate(self.space, parent.copy(), random.generator()))
+
+    def decode(self, genome: Array, out: Array) -> int:
+        phenotype = self.operators.decode(self.space, genome.copy())
+        return -1 if phenotype is None else _fill(out, self.space.pack(phenotype))
+
+
+def _fill(room: Array, vector: Array) -> int:
+    if len(vector) > len(room):
+        raise UserError(
+            f"A representation made a vector of {len(vector)}, over its max_length or the space's limit."
+        )
+    room[: len(vector)] = vector
+    return len(vector)
+
+
+class Breeder(NamedTuple):
+    """The genomes of a population, by slot, and the making of new ones."""
+
+    variation: Variation
+    genomes: Array
+    lengths: Ints
+    spare: Array
+    phenotype: Array
+    """Where `decode` writes."""
+    crossover: float
+    mutation: float
+
+    @portable
+    def breed(self, parents: Ints, children: Ints, birth: int, random: Random) -> None:
+        """Fill the slots `children` from (mother, father) rows. The first child is number `birth` of the run."""
+        for row in range(len(children)):
+            random.restart(birth + row, BREEDING)
+            mother, father, child = parents[row, 0], parents[row, 1], self.genomes[children[row]]
+            if mother == NOBODY:
+                self.lengths[children[row]] = self.variation.sample(child, random)
+                continue
+            genome, draw = self.genomes[mother, : self.lengths[mother]], random.uniform()
+            if father != NOBODY and draw < self.crossover:
+                mate = self.genomes[father, : self.lengths[father]]
+                genome = self.spare[: self.variation.cross(genome, mate, self.spare, random)]
+            if father == NOBODY or draw >= 1 - self.mutation:
+                self.lengths[children[row]] = self.variation.mutate(genome, child, random)
+            else:
+                self.lengths[children[row]] = copy(genome, child)
+
+    @portable
+    def decode(self, slot: int) -> int:
+        """Write the slot's phenotype and return its size, which is negative if there is none."""
+        return self.variation.decode(self.genomes[slot, : self.lengths[slot]], self.phenotype)

@@ -1,0 +1,131 @@
+"""What a run found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import moocore
+import numpy as np
+
+from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.errors import UserError
+from moo_nas.core.problem import Objective, Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+def hypervolume(values: Floats | None, objectives: Sequence[Objective]) -> float | None:
+    """Measured from the objectives' reference point; None if they have none. Rows that are not finite add nothing."""
+    reference = [objective.reference for objective in objectives]
+    if values is None or None in reference:
+        return None
+    values, maximize = (
+        values[np.isfinite(values).all(axis=1)],
+        [objective.maximize for objective in objectives],
+    )
+    if len(values) == 0:
+        return 0.0
+    measure = moocore.hypervolume if len(objectives) <= 6 else moocore.hv_approx
+    return float(measure(values, ref=reference, maximise=maximize))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One point of a front."""
+
+    index: int
+    solution: Any
+    text: str
+    values: dict[str, float]
+    test_values: dict[str, float] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    problem: Problem
+    """As this run met it, with its own split of the data."""
+    algorithm: str
+    representation: str
+    seed: int
+    F: Floats
+    """The front: a row for each distinct point, in the user's sign, sorted from the best first objective."""
+    solutions: list[Any]
+    """Each point's smallest phenotype: a vector, a `Program` or a sentence."""
+    sizes: Ints
+    test_F: Floats | None
+    """The same solutions scored on held-out data."""
+    least_violating: list[tuple[Any, float]]
+    """If nothing was feasible: the solutions that came nearest, with their violations."""
+    evaluations: int
+    failure_reasons: dict[str, int]
+    history: list[tuple[int, Floats]]
+    """The front after a growing number of evaluations; the last entry is `F`."""
+    seconds: float
+    report: dict[str, Any]
+    """What the evaluator and the variant counted, such as trainings and semantic probes."""
+
+    def __repr__(self) -> str:
+        run = f"{self.algorithm} with {self.representation} on {self.problem.name}"
+        return f"<Result of {run}: {len(self.F)} points after {self.evaluations:,} evaluations>"
+
+    @property
+    def names(self) -> list[str]:
+        return [objective.name for objective in self.problem.objectives]
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.problem.space.show(solution) for solution in self.solutions]
+
+    @property
+    def failures(self) -> int:
+        return sum(self.failure_reasons.values())
+
+    @property
+    def hypervolume(self) -> float | None:
+        return hypervolume(self.F, self.problem.objectives)
+
+    @property
+    def test_hypervolume(self) -> float | None:
+        return hypervolume(self.test_F, self.problem.objectives)
+
+    def select(
+        self,
+        method: str = "borda",
+        *,
+        weights: Sequence[float] | None = None,
+        bounds: str | Sequence[str] = (),
+    ) -> Choice:
+        """Choose by `borda`, `knee` or `weights`, within bounds such as `"tpr>=0.9"`. Test scores play no part."""
+        from moo_nas.analysis.selection import choose
+
+        if len(self.F) == 0:
+            raise UserError("The front is empty: no candidate was feasible. See result.least_violating.")
+        maximize = [objective.maximize for objective in self.problem.objectives]
+        bounds = [bounds] if isinstance(bounds, str) else bounds
+        index = choose(
+            self.F, self.names, maximize, self.sizes, method=method, weights=weights, bounds=bounds
+        )
+
+        def named(values: Floats) -> dict[str, float]:
+            return dict(zip(self.names, values[index].tolist(), strict=True))
+
+        solution, tested = self.solutions[index], None if self.test_F is None else named(self.test_F)
+        return Choice(index, solution, self.problem.space.show(solution), named(self.F), tested)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each point: objectives, `test_<objective>`, `selected` (the Borda choice) and `solution`."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.F, columns=self.names)
+        if self.test_F is not None:
+            frame[[f"test_{name}" for name in self.names]] = self.test_F
+        selected = frame.index == (self.select().index if len(frame) else -1)
+        return frame.assign(selected=selected.astype(int), solution=self.texts)
+
+    def plot(self) -> "Figure":
+        """The front, with the Borda choice marked and the held-out scores beside it."""
+        from moo_nas.analysis.plots import plot_front
+
+        return plot_front(self.F, self.names, selected=self.select().index, test_values=self.test_F)

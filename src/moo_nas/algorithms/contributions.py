@@ -1,0 +1,100 @@
+"""The point of a front that adds least to its hypervolume.
+
+The front is scaled to the unit cube and measured from (2, 2, ...); with two objectives its ends always stay.
+"""
+
+from typing import NamedTuple, Protocol
+
+import moocore
+import numpy as np
+
+from moo_nas.core.arrays import Floats
+from moo_nas.core.jit import kernel
+from moo_nas.core.random import Random
+
+MOST_EXACT = 4
+"""Past this many objectives, exact contributions take seconds a child."""
+
+RAYS = 32
+
+
+class Contributions(Protocol):
+    def least(self, points: Floats, random: Random) -> int:
+        """The row, among two or more distinct, sorted, non-dominated points, which it may overwrite."""
+
+
+def contributions_for(objectives: int, capacity: int) -> Contributions:
+    if objectives <= 2:
+        return Staircase(objectives)
+    if objectives <= MOST_EXACT:
+        return Exact()
+    rays = np.abs(np.random.default_rng(0).normal(size=(objectives, RAYS)))
+    return Estimated(np.linalg.norm(rays, axis=0) / rays, *np.zeros((2, RAYS)))
+
+
+class Staircase(NamedTuple):
+    objectives: int
+
+    @kernel
+    def least(self, points: Floats, random: Random) -> int:
+        least, smallest = random.below(2), np.inf
+        for row in range(1, len(points) - 1):
+            area = (points[row + 1, 0] - points[row, 0]) * (points[row - 1, 1] - points[row, 1])
+            if area < smallest:
+                least, smallest = row, area
+        return least
+
+
+class Exact:
+    def least(self, points: Floats, random: Random) -> int:
+        _normalise(points, 1000.0)  # moocore rounds contributions under 1.5e-8 to zero
+        return int(moocore.hv_contributions(points, ref=2000.0).argmin())
+
+
+class Estimated(NamedTuple):
+    """Shang, Ishibuchi and Ni (2020): the mean m-th power of how far rays from a point run in its own region."""
+
+    slowness: Floats
+    """(objectives, rays): 1 over each unit ray's components."""
+    reach: Floats
+    entry: Floats
+
+    @kernel
+    def least(self, points: Floats, random: Random) -> int:
+        _normalise(points, 1.0)
+        least, smallest = 0, np.inf
+        for row in range(len(points) - 1, -1, -1):
+            volume = self.volume(points, row)
+            if volume < smallest:
+                least, smallest = row, volume
+        return least
+
+    @kernel
+    def volume(self, points: Floats, row: int) -> float:
+        reach, entry, own = self.reach, self.entry, points[row]
+        reach[:] = np.inf
+        for objective in range(len(own)):
+            for ray in range(RAYS):
+                reach[ray] = min(reach[ray], (2.0 - own[objective]) * self.slowness[objective, ray])
+        for other in range(len(points)):
+            entry[:] = np.inf if other == row else 0.0
+            for objective in range(len(own)):
+                gap, slowness = points[other, objective] - own[objective], self.slowness[objective]
+                for ray in range(RAYS):
+                    entry[ray] = max(entry[ray], gap * slowness[ray])
+            for ray in range(RAYS):
+                reach[ray] = min(reach[ray], entry[ray])
+        total = 0.0
+        for length in reach:
+            total += length ** len(own)
+        return total
+
+
+@kernel
+def _normalise(points: Floats, side: float) -> None:
+    for objective in range(points.shape[1]):
+        low, high = np.inf, -np.inf
+        for point in points:
+            low, high = min(low, point[objective]), max(high, point[objective])
+        for point in points:
+            point[objective] = side * (point[objective] - low) / (high - low) if high > low else 0.0

@@ -1,0 +1,93 @@
+"""DBEA's normalisation: the ideal point, and where the plane through the extreme corner solutions meets the axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moo_nas.core.arrays import Floats
+from moo_nas.core.jit import copy, kernel
+from moo_nas.core.population import BARRIER
+
+
+class Corners(NamedTuple):
+    ideal: Floats
+    intercepts: Floats
+    """Measured from the ideal point."""
+    points: Floats
+    """(2m, m): the least in each objective, then the least in all objectives but each."""
+    scratch_system: Floats
+
+    @staticmethod
+    def empty(objectives: int) -> "Corners":
+        points = np.full((2 * objectives, objectives), BARRIER)
+        return Corners(points[0].copy(), np.ones(objectives), points, np.zeros((objectives, objectives + 1)))
+
+    @kernel
+    def update(self, point: Floats) -> bool:
+        """Take in a feasible point; return whether it became a corner."""
+        objectives, changed = len(point), False
+        for objective in range(objectives):
+            self.ideal[objective] = min(self.ideal[objective], point[objective])
+        for objective in range(objectives):
+            least, least_elsewhere = self.points[objective], self.points[objectives + objective]
+            own, rest = point[objective], self.norm_without(point, objective)
+            if (own, rest) < (least[objective], self.norm_without(least, objective)):
+                changed = copy(point, least) > 0
+            if (rest, own) < (self.norm_without(least_elsewhere, objective), least_elsewhere[objective]):
+                changed = copy(point, least_elsewhere) > 0
+        return changed
+
+    @kernel
+    def norm_without(self, point: Floats, skipped: int) -> float:
+        total = 0.0
+        for objective in range(len(point)):
+            if objective != skipped:
+                total += ((point[objective] - self.ideal[objective]) / self.intercepts[objective]) ** 2
+        return total
+
+    @kernel
+    def fit(self, members: Floats) -> None:
+        """Set the intercepts. Where the plane is undefined, use the largest values among `members` (m, n)."""
+        system, objectives = self.scratch_system, len(self.ideal)
+        for objective in range(objectives):
+            largest = self.ideal[objective]
+            for value in members[objective]:
+                largest = max(largest, value) if value < BARRIER else largest
+            if largest > self.ideal[objective]:
+                self.intercepts[objective] = largest - self.ideal[objective]
+        for objective in range(objectives):
+            extreme = self.points[0]
+            for corner in self.points:
+                extreme = corner if corner[objective] > extreme[objective] else extreme
+            for column in range(objectives):
+                system[objective, column] = (extreme[column] - self.ideal[column]) / self.intercepts[column]
+            system[objective, objectives] = 1.0
+        if _solve_positive(system):
+            for objective in range(objectives):
+                self.intercepts[objective] /= system[objective, objectives]
+
+
+@kernel
+def _solve_positive(system: Floats) -> bool:
+    """Gauss-Jordan on an augmented matrix. Whether the solution, left in its last column, exists and is positive."""
+    size = len(system)
+    for pivot in range(size):
+        best = pivot
+        for row in range(pivot, size):
+            best = row if abs(system[row, pivot]) > abs(system[best, pivot]) else best
+        divisor = system[best, pivot]
+        if abs(divisor) < 1e-9:
+            return False
+        for column in range(size + 1):
+            system[best, column], system[pivot, column] = (
+                system[pivot, column],
+                system[best, column] / divisor,
+            )
+        for row in range(size):
+            factor = system[row, pivot] * (row != pivot)
+            for column in range(size + 1):
+                system[row, column] -= factor * system[pivot, column]
+    positive = True
+    for row in range(size):
+        positive &= system[row, size] > 1e-6
+    return positive

@@ -1,0 +1,49 @@
+"""Evenly spread weight vectors (Das and Dennis 1998), for the engines that decompose."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from moo_nas.core.arrays import Floats
+from moo_nas.core.errors import UserError, notices
+
+
+def directions(engine: str, pop_size: int, objectives: int) -> Floats:
+    """As many directions as fit in `pop_size`, a row each. The population takes that size, with a notice."""
+    if pop_size < objectives:
+        raise UserError(
+            f"{engine} needs a member for each of its {objectives} objectives. Give a population of at least {objectives}."
+        )
+    weights = _layers(pop_size, objectives)
+    if len(weights) != pop_size:
+        _announce(
+            f"{engine} keeps {len(weights)} members, not {pop_size}: one for each evenly spread direction."
+        )
+    return weights.copy()
+
+
+@functools.cache
+def _announce(message: str) -> None:
+    notices.warning(message)
+
+
+@functools.lru_cache(maxsize=8)
+def _layers(most: int, objectives: int) -> Floats:
+    """A lattice with no inner point gets a second, shrunken layer (Deb and Jain 2014)."""
+    if objectives == 1:
+        return np.ones((most, 1))
+    outer = _lattice(most, objectives)
+    if outer.all(axis=1).any() or most - len(outer) < objectives:
+        return outer
+    return np.vstack([outer, (_lattice(most - len(outer), objectives) + 1 / objectives) / 2])
+
+
+def _lattice(most: int, objectives: int) -> Floats:
+    divisions = 1
+    while math.comb(divisions + objectives, objectives - 1) <= most:
+        divisions += 1
+    places = divisions + objectives - 1
+    bars = np.array(list(itertools.combinations(range(places), objectives - 1)))
+    return np.asarray((np.diff(bars, prepend=-1, append=places) - 1) / divisions)

@@ -1,0 +1,84 @@
+"""A set of candidates with their points packed by objective, so that one point is compared with all at SIMD speed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.jit import kernel
+
+EQUAL, BETTER, WORSE, INCOMPARABLE = range(4)
+"""How one point stands to another under Pareto dominance: bit 0 is "less somewhere", bit 1 "greater somewhere"."""
+
+
+@kernel
+def relation(first: Floats, second: Floats) -> int:
+    found = EQUAL
+    for objective in range(len(first)):
+        found |= (first[objective] < second[objective]) | (first[objective] > second[objective]) << 1
+    return found
+
+
+@kernel
+def relate(points: Floats, count: int, point: Floats, relations: Ints) -> None:
+    """`relation` of `point` to each of the first `count` columns of `points`."""
+    for index in range(count):
+        relations[index] = EQUAL
+    for objective in range(len(points)):
+        values, own = points[objective], point[objective]
+        for index in range(count):
+            relations[index] |= (own < values[index]) | (own > values[index]) << 1
+
+
+class Roster(NamedTuple):
+    slots: Ints
+    points: Floats
+    """(objectives, capacity)."""
+    filled: Ints
+    scratch_relations: Ints
+
+    @staticmethod
+    def empty(capacity: int, objectives: int) -> "Roster":
+        slots = np.zeros(capacity, np.int64)
+        return Roster(slots, np.zeros((objectives, capacity)), np.zeros(1, np.int64), slots.copy())
+
+    @kernel
+    def compare(self, point: Floats) -> None:
+        """Note how `point` stands to each member, for `tally` and `pick`."""
+        relate(self.points, self.filled[0], point, self.scratch_relations)
+
+    @kernel
+    def tally(self, wanted: int) -> int:
+        """How many members the compared point stands in this relation to."""
+        count = 0
+        for index in range(self.filled[0]):
+            count += self.scratch_relations[index] == wanted
+        return count
+
+    @kernel
+    def pick(self, wanted: int, skipped: int) -> int:
+        """The index of one of those members, after skipping some of them."""
+        for index in range(self.filled[0]):
+            skipped -= self.scratch_relations[index] == wanted
+            if skipped < 0:
+                return index
+        return -1
+
+    @kernel
+    def put(self, index: int, slot: int, point: Floats) -> None:
+        """Replace a member; or, at the index after the last, add one."""
+        self.slots[index] = slot
+        for objective in range(len(self.points)):
+            self.points[objective, index] = point[objective]
+        self.filled[0] = max(self.filled[0], index + 1)
+
+    @kernel
+    def remove(self, index: int) -> None:
+        """The last member moves into the gap."""
+        self.filled[0] = last = self.filled[0] - 1
+        self.slots[index], self.scratch_relations[index] = self.slots[last], self.scratch_relations[last]
+        for values in self.points:
+            values[index] = values[last]
+
+    def kept(self) -> Ints:
+        return self.slots[: self.filled[0]]

@@ -1,0 +1,1 @@
+"""Genomes and their operators: trees, linear programs, codons over a grammar, and real vectors."""

@@ -1,0 +1,194 @@
+"""Grammars as people write them, read into rules and checked."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from moo_nas.core.errors import UserError
+from moo_nas.core.spaces import MAX_TEXT
+
+MAX_RULES = 1000
+MAX_ALTERNATIVES = 200_000
+
+_HEAD = re.compile(r"\s*<([^<>]+)>\s*::=")
+_TOKEN = re.compile(r"""
+    "(?P<double>[^"]*)" | '(?P<single>[^']*)' | <(?P<rule>\w[^<>|"'\#]*)> | (?P<bar>\|) | (?P<comment>\#.*) | (?P<plain>.)
+""", re.VERBOSE)  # fmt: skip
+_RANGE = re.compile(r"GE_RANGE:\s*(\S*)")
+
+Token = tuple[str, str, int]
+"""Its kind, text and line."""
+
+
+@dataclass(frozen=True)
+class Alternative:
+    symbols: tuple[str | int, ...]
+    """Text, and rules by their number."""
+    line: int
+
+    @property
+    def rules(self) -> list[int]:
+        return [symbol for symbol in self.symbols if isinstance(symbol, int)]
+
+
+class Grammar:
+    """Rule 0 is the start. `variables` is what `GE_RANGE:dataset_n_vars` stands for."""
+
+    def __init__(self, text: str, variables: int = 0) -> None:
+        lines = text.splitlines()
+        self.names = list(dict.fromkeys(head[1] for head in map(_HEAD.match, lines) if head))
+        if not 0 < len(self.names) <= MAX_RULES:
+            raise UserError(
+                f"A grammar needs 1 to {MAX_RULES:,} rules, such as <e> ::= a | b; this has {len(self.names):,}."
+            )
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._variables, self._room = variables, MAX_ALTERNATIVES
+        self.rules: list[list[Alternative]] = [[] for _ in self.names]
+        for rule, line, tokens in self._definitions(lines):
+            if not tokens:
+                raise _error(line, f'<{self.names[rule]}> has no alternatives. For empty text, write ""')
+            self._define(self.rules[rule], tokens)
+        for rule, name in enumerate(self.names):
+            if rule not in self.shallowest:
+                raise _error(
+                    self.rules[rule][0].line, f"<{name}> never ends. Give it an alternative that does"
+                )
+
+    @cached_property
+    def shallowest(self) -> dict[int, Alternative]:
+        """The alternative that ends each rule soonest. A rule comes after those which that alternative uses."""
+        users: list[list[tuple[int, Alternative, set[int]]]] = [[] for _ in self.rules]
+        ready = []
+        for rule, alternatives in enumerate(self.rules):
+            for alternative in alternatives:
+                missing = set(alternative.rules)
+                for used in missing:
+                    users[used].append((rule, alternative, missing))
+                if not missing:
+                    ready.append((rule, alternative))
+        found: dict[int, Alternative] = {}
+        for rule, alternative in ready:
+            if rule not in found:
+                found[rule] = alternative
+                for user, waiting, missing in users[rule]:
+                    missing.remove(rule)
+                    if not missing:
+                        ready.append((user, waiting))
+        return found
+
+    @cached_property
+    def reach(self) -> list[int]:
+        """For each rule, a bit for itself and for every rule that it can lead to (Warshall's closure)."""
+        reach = [
+            sum(
+                1 << used
+                for used in {rule, *(used for alternative in alternatives for used in alternative.rules)}
+            )
+            for rule, alternatives in enumerate(self.rules)
+        ]
+        for via, onward in enumerate(reach):
+            reach[:] = [bits | onward if bits >> via & 1 else bits for bits in reach]
+        return reach
+
+    def examples(self) -> Iterator[tuple[int, str]]:
+        """For each alternative that the start can reach: its line, and a short sentence that uses it."""
+        short: dict[int, str] = {}
+
+        def spell(symbols: tuple[str | int, ...]) -> str:
+            return "".join(short[each] if isinstance(each, int) else each for each in symbols[:MAX_TEXT])[
+                :MAX_TEXT
+            ]
+
+        for rule, alternative in self.shallowest.items():
+            short[rule] = spell(alternative.symbols)
+        contexts, seen = [(0, "", "")], {0}
+        for rule, before, after in contexts:
+            for alternative in self.rules[rule]:
+                symbols = alternative.symbols
+                yield alternative.line, before + spell(symbols) + after
+                for place, symbol in enumerate(symbols):
+                    if isinstance(symbol, int) and symbol not in seen:
+                        seen.add(symbol)
+                        left, right = before + spell(symbols[:place]), spell(symbols[place + 1 :]) + after
+                        contexts.append((symbol, left[:MAX_TEXT], right[:MAX_TEXT]))
+
+    def _definitions(self, lines: list[str]) -> list[tuple[int, int, list[Token]]]:
+        """Each `::=` as its rule, line and tokens."""
+        definitions: list[tuple[int, int, list[Token]]] = []
+        for number, line in enumerate(lines, 1):
+            head = _HEAD.match(line)
+            found = (
+                []
+                if line.lstrip().startswith("//")
+                else list(self._tokens(line[head.end() if head else 0 :], number))
+            )
+            found = _trimmed(found)
+            if head:
+                definitions.append((self._numbers[head[1]], number, found))
+            elif found and (
+                not definitions or "::=" in "".join(text for kind, text, _ in found if kind == "plain")
+            ):
+                raise _error(number, "this is not a rule. Write <name> ::= one | another")
+            elif found:
+                tokens = definitions[-1][2]
+                doubled = found[0][0] == "bar" and (not tokens or tokens[-1][0] == "bar")
+                tokens += [("plain", " ", number), *found[doubled:]]
+        return definitions
+
+    def _tokens(self, text: str, line: int) -> Iterator[Token]:
+        for match in _TOKEN.finditer(text):
+            kind = match.lastgroup or "plain"
+            if kind == "rule" and match[kind] not in self._numbers:
+                if " " not in match[kind]:
+                    raise _error(line, f"<{match[kind]}> is never defined. Define it, or put it in quotes")
+                yield "plain", match[0], line
+            elif kind in ("double", "single"):
+                yield "quoted", match[kind].replace("\\n", "\n").replace("\\t", "\t"), line
+            elif kind != "comment":
+                yield kind, match[kind], line
+
+    def _define(self, alternatives: list[Alternative], tokens: list[Token]) -> None:
+        bars = [place for place, token in enumerate(tokens) if token[0] == "bar"]
+        for start, stop in zip([-1, *bars], [*bars, len(tokens)], strict=True):
+            parts = _trimmed(tokens[start + 1 : stop])
+            line = (parts or tokens[max(start, 0) :])[0][2]
+            plain = all(kind == "plain" for kind, _, _ in parts)
+            if plain and (counted := _RANGE.fullmatch("".join(text for _, text, _ in parts))):
+                count = self._count(counted[1], line)
+                self._reserve(count, line)
+                alternatives += [Alternative((str(number),), line) for number in range(count)]
+            else:
+                self._reserve(1, line)
+                symbols = (self._numbers[text] if kind == "rule" else text for kind, text, _ in parts)
+                alternatives.append(Alternative(tuple(symbols), line))
+
+    def _count(self, word: str, line: int) -> int:
+        count = (
+            self._variables
+            if word in ("dataset_n_vars", "dataset_n_is")
+            else int(word[:18])
+            if word.isdecimal()
+            else 0
+        )
+        if count == 0:
+            raise _error(line, "GE_RANGE needs a positive whole number, or dataset_n_vars on a table")
+        return count
+
+    def _reserve(self, count: int, line: int) -> None:
+        self._room -= count
+        if self._room < 0:
+            raise _error(
+                line,
+                f"the grammar is over the limit of {MAX_ALTERNATIVES:,} alternatives. Build numbers from digits",
+            )
+
+
+def _trimmed(tokens: list[Token]) -> list[Token]:
+    """Without the unquoted spaces at either end."""
+    solid = [place for place, (kind, text, _) in enumerate(tokens) if kind != "plain" or not text.isspace()]
+    return tokens[solid[0] : solid[-1] + 1] if solid else []
+
+
+def _error(line: int, message: str) -> UserError:
+    return UserError(f"Grammar, line {line}: {message}.")

@@ -1,0 +1,147 @@
+"""Tree GP (Koza 1992). A genome is the tree's primitives in postfix order, so a subtree is a slice."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moo_nas.core.arrays import Array, Ints
+from moo_nas.core.errors import UserError
+from moo_nas.core.jit import copy, kernel
+from moo_nas.core.program import MAX_NODES
+from moo_nas.core.random import Random
+from moo_nas.core.representation import Representation, Variation
+from moo_nas.core.settings import setting
+from moo_nas.core.vocabulary import Primitives, Vocabulary
+
+ATTEMPTS = 50
+"""Tries at a child within the limits, before it is a copy of its mother."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tree(Representation):
+    """Ramped half-and-half, then subtree crossover or subtree mutation. The root has depth 0."""
+
+    spaces = (Vocabulary,)
+
+    crossover: float = setting(0.6, "Share of children that are crossed", 0, 1)
+    mutation: float = setting(0.4, "Share of children that are mutated", 0, 1)
+    min_depth: int = setting(1, "Least depth of a new tree's leaves", 0, MAX_NODES)
+    initial_depth: int = setting(5, "Greatest depth of a new tree or a mutation's subtree", 0, MAX_NODES)
+    max_depth: int = setting(8, "Greatest depth of any tree", 0, MAX_NODES)
+    max_nodes: int = setting(800, "Most nodes in a tree", 1, MAX_NODES)
+    inner_points: float = setting(0.9, "Share of cut points that are inner nodes", 0, 1)
+
+    def bind(self, space: Vocabulary) -> Variation:
+        if self.min_depth > self.max_depth:
+            raise UserError(f"min_depth ({self.min_depth}) must not exceed max_depth ({self.max_depth}).")
+        widest = int(space.primitives.arity.max())
+        if sum(widest**level for level in range(self.min_depth + 1)) > self.max_nodes:
+            raise UserError(
+                f"A tree of min_depth {self.min_depth} needs over max_nodes ({self.max_nodes}). Change one."
+            )
+        width = min(self.max_nodes, 2 ** (self.max_depth + 1) - 1)
+        depths = self.min_depth, min(max(self.initial_depth, self.min_depth), self.max_depth), self.max_depth
+        stack, graft = np.zeros(width + 2, np.int64), np.zeros(width, np.int32)
+        return TreeVariation(space.primitives, *depths, self.inner_points, stack, graft)
+
+
+class TreeVariation(NamedTuple):
+    primitives: Primitives
+    min_depth: int
+    initial_depth: int
+    max_depth: int
+    inner_points: float
+    stack: Ints
+    graft: Array
+
+    def blank(self) -> Array:
+        return np.zeros_like(self.graft)
+
+    @kernel
+    def sample(self, child: Array, random: Random) -> int:
+        deepest = self.min_depth + random.below(self.initial_depth - self.min_depth + 1)
+        return self.grow(deepest if random.below(2) else self.min_depth, deepest, child, random)
+
+    @kernel
+    def cross(self, mother: Array, father: Array, child: Array, random: Random) -> int:
+        for _ in range(ATTEMPTS):
+            start, stop = self.subtree(father, random)
+            length = self.splice(mother, father[start:stop], child, random)
+            if length:
+                return length
+        return copy(mother, child)
+
+    @kernel
+    def mutate(self, parent: Array, child: Array, random: Random) -> int:
+        for _ in range(ATTEMPTS):
+            deepest = random.below(self.initial_depth + 1)
+            size = self.grow(min(1, deepest), deepest, self.graft, random)
+            length = self.splice(parent, self.graft[:size], child, random)
+            if length:
+                return length
+        return copy(parent, child)
+
+    @kernel
+    def decode(self, genome: Array, out: Array) -> int:
+        stack, top = self.stack, 0
+        for position, primitive in enumerate(genome):
+            arity = self.primitives.arity[primitive]
+            top -= arity
+            self.primitives.write(
+                primitive, stack[top] if arity else -1, stack[top + 1] if arity > 1 else -1, out, position
+            )
+            stack[top], top = position, top + 1
+        return len(genome)
+
+    @kernel
+    def grow(self, shallowest: int, deepest: int, tree: Array, random: Random) -> int:
+        """A tree with its leaves between two depths, as far as there is room. Reversed, prefix order is postfix."""
+        open_depths, top, size = self.stack, 1, 0
+        open_depths[0] = 0
+        while top:
+            top -= 1
+            depth = open_depths[top]
+            branches = depth < deepest and size + top + 3 <= len(tree)
+            tree[size] = self.primitives.draw(depth >= shallowest or not branches, branches, random)
+            for _ in range(self.primitives.arity[tree[size]]):
+                open_depths[top], top = depth + 1, top + 1
+            size += 1
+        for position in range(size // 2):
+            tree[position], tree[size - 1 - position] = tree[size - 1 - position], tree[position]
+        return size
+
+    @kernel
+    def subtree(self, tree: Array, random: Random) -> tuple[int, int]:
+        """The slice of a random subtree."""
+        arity, inner = self.primitives.arity, len(tree) > 1 and random.uniform() < self.inner_points
+        root = random.below(len(tree))
+        while (arity[tree[root]] > 0) != inner:
+            root = random.below(len(tree))
+        start, missing = root, arity[tree[root]]
+        while missing:
+            start -= 1
+            missing += arity[tree[start]] - 1
+        return start, root + 1
+
+    @kernel
+    def splice(self, host: Array, graft: Array, child: Array, random: Random) -> int:
+        """`host` with `graft` for a random subtree. The length is 0 if that is too large or too deep."""
+        start, stop = self.subtree(host, random)
+        length = len(host) - (stop - start) + len(graft)
+        if length > len(child):
+            return 0
+        copy(host[:start], child)
+        copy(graft, child[start:])
+        copy(host[stop:], child[start + len(graft) :])
+        return length if self.depth(child[:length]) <= self.max_depth else 0
+
+    @kernel
+    def depth(self, tree: Array) -> int:
+        heights, top = self.stack, 0
+        for primitive in tree:
+            arity = self.primitives.arity[primitive]
+            top -= arity
+            heights[top] = max((heights[top] + 1) * (arity > 0), (heights[top + 1] + 1) * (arity > 1))
+            top += 1
+        return int(heights[0])

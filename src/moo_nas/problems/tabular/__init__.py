@@ -1,0 +1,1 @@
+"""Formulas as classifiers of imbalanced tables."""

@@ -1,0 +1,60 @@
+"""What a formula over a table can do. Every function is total, and truth is 1 or 0."""
+
+from collections.abc import Collection, Sequence
+
+from moo_nas.core.errors import unknown
+from moo_nas.core.program import CONSTANT, VARIABLE, Operation
+from moo_nas.core.vocabulary import Vocabulary
+
+FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = {
+    "add": (2, ("+",)),
+    "sub": (2, ("-", "subtract")),
+    "mul": (2, ("*", "multiply")),
+    "div": (2, ("/", "pdiv", "divide", "protectedDiv", "protected_div")),
+    "min": (2, ("minimum",)),
+    "max": (2, ("maximum",)),
+    "pow": (2, ("ppow", "power", "**")),
+    "aq": (2, ()),
+    "lt": (2, ("<", "less", "less_than")),
+    "le": (2, ("<=", "less_equal", "less_than_or_equal")),
+    "gt": (2, (">", "greater", "greater_than")),
+    "ge": (2, (">=", "greater_equal", "greater_than_or_equal")),
+    "eq": (2, ("==", "equal")),
+    "ne": (2, ("!=", "not_equal")),
+    "and_": (2, ("and", "&", "logical_and")),
+    "or_": (2, ("or", "|", "logical_or")),
+    "not_": (1, ("not", "~", "logical_not")),
+    "neg": (1, ("-", "negative")),
+    "abs": (1, ("absolute",)),
+    "square": (1, ()),
+    "sqrt": (1, ("psqrt",)),
+    "log": (1, ("plog",)),
+    "exp": (1, ("pexp",)),
+    "sin": (1, ()),
+    "cos": (1, ()),
+    "tanh": (1, ()),
+    "sigmoid": (1, ()),
+}
+"""Each function's arity and other spellings. A node's `op` counts the two leaves and then these."""
+
+ARITHMETIC = ("add", "sub", "mul", "div")
+
+OP = {name: op for op, name in enumerate([VARIABLE, CONSTANT, *FUNCTIONS])}
+
+
+def vocabulary(
+    columns: Sequence[str], functions: Collection[str] = ARITHMETIC, constants: Sequence[float] = ()
+) -> Vocabulary:
+    """Evolution draws from `columns`, `functions` and `constants`; a grammar may name any function or number."""
+    for name in set(functions) - FUNCTIONS.keys():
+        raise unknown("function", name, FUNCTIONS)
+    count = len(columns)
+    leaves = [
+        Operation(VARIABLE, 0, tuple((column,) for column in range(count)), count, ("X", "x_", "ARG")),
+        Operation(CONSTANT, 0, tuple((value,) for value in constants), count / 4 if len(constants) else 0),
+    ]
+    inner = [
+        Operation(name, arity, weight=name in functions, aliases=other)
+        for name, (arity, other) in FUNCTIONS.items()
+    ]
+    return Vocabulary([*leaves, *inner], columns)

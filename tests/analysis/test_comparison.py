@@ -104,6 +104,11 @@ def test_a_diagram_without_a_difference_says_so_and_keeps_its_axis_and_ruler():
     assert texts[-1].startswith("No significant difference")
 
 
+def test_too_few_blocks_are_recognised():
+    assert [compare(scores(n=n, shifts=(0, 0))).powerless for n in (5, 6)] == [True, False]
+    assert [compare(scores(n=n)).powerless for n in (2, 3)] == [True, False]
+
+
 def test_holm():
     assert list(statistics.holm(np.array([0.04, 0.01, 0.03, 0.6]))) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 

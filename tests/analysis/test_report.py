@@ -73,7 +73,11 @@ def test_names_stay_text_everywhere(made_up, tmp_path):
     assert not re.search(r"(?<!\\)[%_]|\\frac", latex)
     if shutil.which("pdflatex"):
         latex = latex.replace(r"\end{table}", r"\end{table}\clearpage")
-        document = rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{latex}\end{{document}}"
+        document = (
+            r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+            + latex
+            + r"\end{document}"
+        )
         (tmp_path / "paper.tex").write_text(document)
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, input=b"")
 

@@ -47,6 +47,14 @@ class Comparison:
         return self.pvalue < self.alpha
 
     @property
+    def powerless(self) -> bool:
+        """Whether the blocks are so few that even the same order in all of them would not be significant."""
+        n, k = self.scores.shape
+        unanimous = np.tile(np.arange(k, dtype=float), (n, 1))
+        test = statistics.signed_rank(*unanimous.T) if self.paired else statistics.friedman(unanimous)
+        return test.pvalue >= self.alpha
+
+    @property
     def verdict(self) -> str:
         """The deciding test in a few words."""
         return f"{'Wilcoxon signed-rank' if self.paired else 'Friedman'} {p_text(self.pvalue)}"

@@ -12,7 +12,7 @@ from moo_nas.analysis.comparison import MOST_METHODS, Comparison, compare
 from moo_nas.analysis.records import variant_name
 from moo_nas.analysis.results import Measure, MethodResults, ProblemResults
 from moo_nas.analysis.wording import counted, listed, number
-from moo_nas.core.errors import unknown
+from moo_nas.core.errors import notices
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,10 +52,6 @@ class Findings:
         )
         self._name_engine = len(engines) > 1 or not self._name_representation
         self.methods = list(dict.fromkeys(map(self.name, methods)))
-        known = dict.fromkeys(measure.key for result in self.results for measure in result.measures)
-        for key in on:
-            if known and key not in known:
-                raise unknown("measure", key, known)
         self.measures = {result.problem.name: _chosen(result, on) for result in self.results}
 
         self.gaps: list[str] = []
@@ -78,6 +74,11 @@ class Findings:
 
     def lead(self, result: ProblemResults) -> Measure:
         return self.measures[result.problem.name][0]
+
+    def tabulated(self, result: ProblemResults) -> list[Measure]:
+        """The measures that are compared, and the hypervolumes whether or not they are."""
+        volumes = [measure for measure in result.measures if measure.key.endswith("hypervolume")]
+        return list(dict.fromkeys([*self.measures[result.problem.name], *volumes]))
 
     def scores(self, result: ProblemResults, key: str) -> pd.DataFrame:
         """A table of seeds by methods."""
@@ -141,6 +142,8 @@ class Findings:
 
 
 def _chosen(result: ProblemResults, on: Sequence[str]) -> list[Measure]:
-    by_key = {measure.key: measure for measure in result.measures}
-    usual = [measure for key, measure in by_key.items() if f"test_{key}" not in by_key]
-    return [by_key[key] for key in on if key in by_key] or usual
+    by_name = {measure.name: measure for measure in result.measures}
+    for name in (name for name in on if name not in by_name):
+        notices.warning("%s has no %s to compare on.", result.problem.name, name)
+    usual = [measure for name, measure in by_name.items() if f"test_{name}" not in by_name]
+    return [by_name[name] for name in on if name in by_name] or usual

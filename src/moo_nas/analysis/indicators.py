@@ -6,12 +6,14 @@ import moocore
 import numpy as np
 
 from moo_nas.analysis.records import Floats
+from moo_nas.core import result
+from moo_nas.core.problem import Objective
 
 
 def hypervolume(values: Floats, maximise: Sequence[bool], reference: Sequence[float]) -> float:
     """The volume that the points dominate, up to the reference point."""
-    points = _finite(values)
-    return float(moocore.hypervolume(points, ref=reference, maximise=maximise)) if len(points) else 0.0
+    objectives = [Objective("", *axis) for axis in zip(maximise, reference, strict=True)]
+    return result.hypervolume(values, objectives) or 0.0
 
 
 def igd_plus(values: Floats, maximise: Sequence[bool], true_front: Floats) -> float:

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from moo_nas.analysis import indicators
 from moo_nas.analysis.records import Floats, ProblemRecord, RunRecord
 from moo_nas.analysis.selection import choose
+from moo_nas.core.errors import unknown
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Measure:
     key: str
     title: str
     higher_is_better: bool
+
+    @property
+    def name(self) -> str:
+        """What users call it."""
+        return self.key.replace("chosen_", "", 1)
 
 
 @dataclasses.dataclass
@@ -78,7 +84,7 @@ class ProblemResults:
         search = [Measure("hypervolume", "hypervolume", True)]
         search += [Measure("igd_plus", "IGD+", False)] * (self._true_front is not None)
         search += [
-            Measure(name, f"{name} of the Borda choice", higher)
+            Measure(f"chosen_{name}", f"{name} of the Borda choice", higher)
             for name, higher in zip(self.problem.objectives, self.problem.maximise, strict=True)
         ]
         held_out = [
@@ -103,7 +109,7 @@ class ProblemResults:
         }
         if self._true_front is not None:
             row["igd_plus"] = indicators.igd_plus(run.values, self.problem.maximise, self._true_front)
-        for prefix, values in (("", run.values), ("test_", run.test_values)):
+        for prefix, values in (("chosen_", run.values), ("test_chosen_", run.test_values)):
             if values is not None and run.selected is not None:
                 names = [prefix + name for name in self.problem.objectives]
                 row |= dict(zip(names, values[run.selected].tolist(), strict=True))
@@ -115,6 +121,16 @@ class ProblemResults:
             width = len(self.problem.objectives)
             volumes = [self.hypervolume(np.reshape(front, (-1, width))) for front in run.history["front"]]
         return np.array([run.history["evaluations"], volumes], dtype=float)
+
+
+def check_measures(on: str | Sequence[str], problems: Iterable[ProblemRecord]) -> list[str]:
+    """The names in `on`, which may be one text with commas. A mistake is found before any run is made."""
+    names = [name.strip() for name in (on.split(",") if isinstance(on, str) else on) if name.strip()]
+    known = ["hypervolume", *dict.fromkeys(name for problem in problems for name in problem.objectives)]
+    for name in names:
+        if name != "igd_plus" and name.removeprefix("test_") not in known:
+            raise unknown("measure", name, [*known, *(f"test_{each}" for each in known), "igd_plus"])
+    return names
 
 
 def narrowed(run: RunRecord, index: int) -> RunRecord:

@@ -19,6 +19,10 @@ Floats = NDArray[np.float64]
 Weights = Mapping[str, float] | Sequence[float]
 
 
+class UnmetBoundError(UserError):
+    """No point of the front lies within the bounds."""
+
+
 def choose(
     values: ArrayLike,
     names: Sequence[str],
@@ -96,7 +100,9 @@ def _within(bounds: Sequence[str], columns: Mapping[str, Floats]) -> NDArray[np.
         if not met.any():
             nearest = column[allowed].max() if ">" in relation else column[allowed].min()
             wanted = " and ".join(bounds[: position + 1])
-            raise UserError(f"No point of the front has {wanted}. The nearest has {name} = {nearest:.6g}.")
+            raise UnmetBoundError(
+                f"No point of the front has {wanted}. The nearest has {name} = {nearest:.6g}."
+            )
         allowed = met
     return allowed
 

@@ -2,21 +2,21 @@
 
 import csv
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from typing import IO, Any
 
-_FORMULA_SIGNS = ("=", "+", "-", "@")
+_FORMULA = re.compile(r"\s*(?!-\d+(\.\d+)?\Z)[=+@-]")
+"""A label such as -1 is a number to a spreadsheet, and harmless."""
 
 
-def row_writer(file: IO[str]) -> Callable[[Iterable[Any]], Any]:
-    """A function that writes one row to `file`."""
-    writer = csv.writer(file, lineterminator="\n")
-    return lambda row: writer.writerow(map(_cell, row))
+def write_rows(file: IO[str], rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: Any) -> Any:
     """A leading apostrophe disarms what would be a formula, and a missing number is an empty cell."""
     if isinstance(value, str):
         value = value.replace("\r", " ")
-        return f"'{value}" if value.lstrip().startswith(_FORMULA_SIGNS) else value
+        return f"'{value}" if _FORMULA.match(value) else value
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -82,8 +82,16 @@ class Run:
     def done(self) -> bool:
         return self.evaluations >= self.budget
 
-    def finish(self, progress: Callable[[int, int], None] | None = None, path: Path | None = None) -> Result:
-        """Spend the budget. `progress` hears (evaluations, budget); `path` is resumed from, and saved to as it goes."""
+    def finish(
+        self,
+        progress: Callable[[int, int], None] | None = None,
+        path: Path | None = None,
+        keep_after: float = 0,
+    ) -> Result:
+        """Spend the budget. `progress` hears (evaluations, budget).
+
+        `path` is resumed from, and saved to as it goes, unless the run takes under `keep_after` seconds.
+        """
         report = progress or (lambda evaluations, budget: None)
         self.evaluator.tick = lambda done: report(self.evaluations + done, self.budget)
         if path and path.exists():
@@ -96,7 +104,7 @@ class Run:
             self._tidy()
             self.seconds += time.perf_counter() - started
             report(self.evaluations, self.budget)
-            if path and (self.done or self.seconds > saved + SAVE_SECONDS):
+            if path and self.seconds >= keep_after and (self.done or self.seconds > saved + SAVE_SECONDS):
                 self.save(path)
                 saved = self.seconds
         return self.result()
@@ -186,7 +194,7 @@ class Run:
         """Write a checkpoint. The problem is not in it."""
         search, live = self._search, self._live()
         state = {
-            "identity": self._identity(),
+            "identity": self.identity(),
             "engine": checkpoint.snapshot(search.engine),
             "loop": self._loop_arrays(),
             "live": live,
@@ -203,7 +211,7 @@ class Run:
     def load(self, path: str | Path) -> None:
         """Continue from a checkpoint of a run with the same settings. The budget may be larger now."""
         with checkpoint.reading(Path(path)) as state:
-            for name, value in self._identity().items():
+            for name, value in self.identity().items():
                 if (before := state["identity"].get(name, value)) != value:
                     raise UserError(
                         f"{path} was saved with {name}={before}, not {value}. Use those settings or another file."
@@ -224,7 +232,8 @@ class Run:
             self._outside.reasons.clear()
             self._outside.reasons.update(state["reasons"])
 
-    def _identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, Any]:
+        """What a stored run must match to be continued, as plain data."""
         identity = {"problem": self.problem.name, "seed": self.seed, "brood": self._search.brood}
         identity |= {
             "algo": self.algorithm.label,

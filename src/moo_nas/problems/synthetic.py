@@ -33,6 +33,8 @@ class Synthetic(Problem):
         self.space = Box([(0, 1)] + [(-5, 5) if name == "zdt4" else (0, 1)] * (variables - 1))
         self.objectives = [Objective(f"f{each + 1}", reference=1.1, unit=1.0) for each in range(objectives)]
 
+    Settings = Size
+
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
         problem = cls(name, Size.of(settings))

@@ -121,15 +121,13 @@ def quartiles(curves: list[Floats]) -> Floats:
 
 def _scores(findings: Findings, result: ProblemResults) -> Table:
     problem = result.problem
-    measures = [*dict.fromkeys([*findings.measures[problem.name], *result.measures])]
-    usual = {"hypervolume", "test_hypervolume", *(measure.key for measure in findings.measures[problem.name])}
-    measures = [measure for measure in measures if measure.key in usual]
+    measures = findings.tabulated(result)
     rows = []
     for method in result.methods.values():
         spreads = [Spread.of([row.get(measure.key) for row in method.rows]) for measure in measures]
         merged = result.hypervolume(indicators.merged(method.fronts, problem.maximise))
         evaluations, seconds = (
-            np.mean([row[key] for row in method.rows]) for key in ("evaluations", "seconds")
+            np.median([row[key] for row in method.rows]) for key in ("evaluations", "seconds")
         )
         cost = [round(evaluations), Shown(float(seconds), f"{seconds:,.2f}")]
         rows.append([findings.name(method), len(method.rows), *spreads, merged, *cost])
@@ -137,8 +135,8 @@ def _scores(findings: Findings, result: ProblemResults) -> Table:
         f"scores-{problem.name}",
         f"Scores on {problem.name}: mean and standard deviation over the seeds, with the best mean in bold. "
         f"Objectives are those of each run's Borda choice. Merged is the {'held-out ' * result.held_out}"
-        "hypervolume of all runs' fronts together. Evaluations and seconds are means for a run.",
-        ["method", "runs", *(measure.key for measure in measures), "merged", "evaluations", "seconds"],
+        "hypervolume of all runs' fronts together. Evaluations and seconds are medians.",
+        ["method", "runs", *(measure.name for measure in measures), "merged", "evaluations", "seconds"],
         rows,
     )
     for column, higher in enumerate([*(measure.higher_is_better for measure in measures), True], 2):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from moo_nas.analysis.spreadsheet import row_writer
+from moo_nas.analysis.spreadsheet import write_rows
 from moo_nas.analysis.wording import number
 
 _LONGEST_CELL = 400
@@ -102,15 +102,9 @@ class Table:
 
     def write_csv(self, file: Any) -> None:
         """Numbers are not rounded, and a deviation has a column of its own."""
-        write = row_writer(file)
-        spread = [isinstance(cell, Spread) for cell in self.rows[0]]
-        write(
-            name + end
-            for name, two in zip(self.header, spread, strict=True)
-            for end in ("", " sd")[: 1 + two]
-        )
-        for row in self.rows:
-            write(value for cell in row for value in _values(cell))
+        ends = [("", " sd") if isinstance(cell, Spread) else ("",) for cell in self.rows[0]]
+        write_rows(file, [[name + end for name, own in zip(self.header, ends, strict=True) for end in own]])
+        write_rows(file, ([value for cell in row for value in _values(cell)] for row in self.rows))
 
     def latex(self) -> str:
         """A table that shrinks to fit the line. It needs the packages booktabs and graphicx."""

@@ -15,8 +15,6 @@ class Provenance:
     """What the study knows beyond its finished runs."""
 
     commands: Sequence[str] = ()
-    plan: str = ""
-    """The study as a TOML file."""
     versions: Sequence[Mapping[str, str]] = ()
     """One mapping for each set of library versions that has added runs."""
     missing: Sequence[str] = ()
@@ -33,6 +31,9 @@ def cautions(findings: Findings, provenance: Provenance) -> list[str]:
         )
     if findings.gaps:
         found.append(f"{' '.join(findings.gaps[:3])} The tests use only the seeds that every method has.")
+    for finding in findings.headlines[:1]:
+        if finding.comparison.powerless:
+            found.append(f"With only {finding.blocks}, no difference could have been significant. Add more.")
     for result in findings.results:
         spent = [row["evaluations"] for method in result.methods.values() for row in method.rows]
         if len(result.methods) > 1 and max(spent) > 1.05 * min(spent):
@@ -95,11 +96,6 @@ def failures(findings: Findings, provenance: Provenance) -> list[Part]:
 
 def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
     parts: list[Part] = [Text("\n".join(provenance.commands), "code")] * bool(provenance.commands)
-    if provenance.plan:
-        parts += [
-            Text("The same study as a file, which is saved as study.toml:"),
-            Text(provenance.plan, "code"),
-        ]
     rows = [
         [
             result.problem.name,

@@ -16,7 +16,7 @@ def of_study(findings: Findings) -> list[Part]:
         return []
     parts: list[Part] = [_guide(findings.alpha)]
     parts += [_diagram(finding) for finding in every]
-    labels = [[finding.blocks, finding.measure.key] for finding in every]
+    labels = [[finding.blocks, finding.measure.name] for finding in every]
     parts.append(_statistics(["blocks", "measure"], labels, [finding.comparison for finding in every]))
     parts += [
         _pairs(
@@ -142,7 +142,7 @@ def _payoff(name: str, where: str, wins: pd.DataFrame, folded: bool) -> Table:
 
 
 def _name(finding: Finding) -> str:
-    return f"{finding.problems[0] if len(finding.problems) == 1 else 'all'}-{finding.measure.key}"
+    return f"{finding.problems[0] if len(finding.problems) == 1 else 'all'}-{finding.measure.name}"
 
 
 def _three(value: float) -> Shown:

@@ -1,0 +1,97 @@
+"""Anybody's table of scores, arranged as blocks by methods."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from moo_nas.analysis.wording import listed
+from moo_nas.core.errors import UserError, notices, unknown
+
+_LABELS = re.compile(
+    r"(unnamed.*|index|id|seed|run|fold|split|trial|rep(eat|etition)?|block|data.?set|problem|task)s?"
+)
+_SUMMARIES = re.compile(r"(mean|average|avg\.?|median|total|std|sd)( ranks?)?|ranks?")
+_METHODS = ("algo", "algorithm", "method", "model", "classifier", "repr")
+
+
+def arranged(table: pd.DataFrame, on: str | None, methods: str | None, blocks: str | None) -> pd.DataFrame:
+    """A table has a column for each method, or else a row for each run with its score in the column `on`.
+
+    Several runs of a method in one block are averaged.
+    """
+    lower = {str(name).lower(): name for name in table.columns}
+
+    def columns(names: str) -> list[str]:
+        for name in (wanted := [name.strip() for name in names.split(",")]):
+            if name.lower() not in lower:
+                raise unknown("column", name, map(str, table.columns))
+        return [lower[name.lower()] for name in wanted]
+
+    labels = columns(blocks) if blocks else [name for name in table.columns if _is_label(table, name)]
+    by = columns(methods) if methods else [lower[name] for name in _METHODS if name in lower]
+    if not (on or by):
+        return _without_summaries(_indexed(table, labels))
+    if not by:
+        raise UserError("Say which column names the methods, with --methods COLUMN.")
+    rest = [str(name) for name in table.columns if name not in {*labels, *by} and table[name].notna().any()]
+    if not on and len(rest) != 1:
+        raise UserError(
+            f"The column {by[0]!r} names methods, so say which column holds the score: --on with one of "
+            f"{listed(rest, 12)}.\nA table with a column for each method must not have such a column."
+        )
+    (score,) = columns(on)[:1] if on else rest
+    labels = [name for name in labels if name not in {*by, score}]
+    return _pivoted(
+        table, score, [name for name in by if table[name].nunique() > 1] or by, labels, bool(blocks)
+    )
+
+
+def _pivoted(table: pd.DataFrame, score: str, by: list[str], labels: list[str], given: bool) -> pd.DataFrame:
+    varying = [name for name in labels if table[name].nunique() > 1]
+    if not varying:
+        raise UserError("Say which column names the data sets or seeds, with --blocks COLUMN.")
+    runs = pd.DataFrame({"method": _joined(table, by), "score": pd.to_numeric(table[score], errors="coerce")})
+    runs["run"], runs["block"] = _joined(table, varying), _joined(table, varying if given else varying[:1])
+    cells = (
+        runs.groupby(["block", "run", "method"], sort=False)["score"].mean(skipna=False).unstack(sort=False)
+    )
+    if cells.isna().any(axis=None):
+        return cells.droplevel("block")  # `compare` names the runs that are missing.
+    scores = cells.groupby("block", sort=False).mean()
+    if len(runs) > scores.size:
+        notices.info("The blocks are the values of %s. Runs within one are averaged first.", varying[0])
+    return scores.rename_axis(index="/".join(varying if given else varying[:1]), columns=None)
+
+
+def _is_label(table: pd.DataFrame, name: str) -> bool:
+    """Text names blocks. So does a name such as "seed", or a first column that counts the rows."""
+    column, first = table[name], name == table.columns[0]
+    if _LABELS.fullmatch(str(name).lower()):
+        return True
+    if not pd.api.types.is_numeric_dtype(column):
+        return bool(pd.to_numeric(column.astype(object), errors="coerce").isna().all())
+    return bool(first and len(column) > 2 and column.iloc[0] in (0, 1) and (np.diff(column) == 1).all())
+
+
+def _indexed(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    if not labels:
+        return table.set_axis([f"row {row}" for row in range(1, len(table) + 1)])
+    name = "/".join(str(label) for label in labels if not str(label).startswith("Unnamed"))
+    named = [label for label in labels if not str(label).startswith("Unnamed")] or labels
+    return table.drop(columns=labels).set_axis(pd.Index(_joined(table, named), name=name or None))
+
+
+def _without_summaries(scores: pd.DataFrame) -> pd.DataFrame:
+    """Published tables often end in a row of means or ranks, which is no block."""
+    summaries = [label for label in scores.index if _SUMMARIES.fullmatch(label.lower())]
+    if summaries:
+        notices.info("Left out, as summaries of the other rows: %s.", listed(summaries))
+    return scores.drop(index=summaries)
+
+
+def _joined(table: pd.DataFrame, names: list[str]) -> list[str]:
+    def spelt(value: object) -> str:
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return ["/".join(map(spelt, row)) for row in table[names].itertuples(index=False)]

@@ -1,0 +1,86 @@
+"""Tables on standard output, and progress on standard error."""
+
+import contextlib
+import math
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from moo_nas.analysis.wording import duration, number
+
+if TYPE_CHECKING:
+    from moo_nas.study.runner import Progress
+
+_LOG_SECONDS = 30
+_PIPED_WIDTH = 100_000
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Numbers align right. On a terminal the last column gives way; into a pipe each row is one line."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for column, name in enumerate(header):
+        words = all(isinstance(row[column], str) for row in rows)
+        last = column == len(header) - 1
+        table.add_column(
+            Text(printable(name)), justify="left" if words else "right", no_wrap=not last, overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def printable(text: str, most: int = sys.maxsize) -> str:
+    """One line without control characters, cut to a length."""
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+@contextlib.contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """A bar with the time left on a terminal, and a line now and then in a log."""
+    started = logged = time.monotonic()
+
+    def summary(progress: "Progress") -> str:
+        spent, share = time.monotonic() - started, progress.evaluations / max(1, progress.budget)
+        done = f"{progress.evaluations:,} of {progress.budget:,} evaluations"
+        done = f"{progress.finished:,} of {progress.runs:,} runs" if progress.runs > 1 else done
+        return done + (f", about {duration(spent * (1 - share) / share)} left" if 0 < share < 1 else "")
+
+    def log(progress: "Progress") -> None:
+        nonlocal logged
+        if time.monotonic() > logged + _LOG_SECONDS:
+            logged = time.monotonic()
+            print(summary(progress), file=sys.stderr)
+
+    if not sys.stderr.isatty():
+        yield log
+        return
+
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn(), "{task.description}"
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+
+        def draw(progress: "Progress") -> None:
+            done = progress.finished == progress.runs
+            text = "finishing" if done else summary(progress)
+            bar.update(task, completed=progress.evaluations, total=progress.budget + done, description=text)
+
+        yield draw
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else number(value)
+    return printable(value) if isinstance(value, str) else f"{value:,}"

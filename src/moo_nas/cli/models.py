@@ -1,0 +1,153 @@
+"""`select`, `export` and `predict`."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from moo_nas.cli.analysis import StudyFolder
+from moo_nas.cli.shell import pairs
+from moo_nas.core.errors import UserError
+
+PREDICTORS = {
+    ".json": "moo_nas.problems.tabular.export:predict_table",
+    ".keras": "moo_nas.problems.cnn.export:predict_images",
+}
+"""By the ending of a model's file: a function from that file and the inputs to a data frame."""
+
+Method = Annotated[str, Option("--method", "--by", metavar="NAME", help="borda, knee or weights")]
+Weights = Annotated[str | None, Option(metavar="A,B", help="A weight for each objective: 3,1 or tpr=3,tnr=1")]
+Bounds = Annotated[
+    list[str] | None, Option("--bound", "--where", metavar="BOUND", help="Such as 'tpr>=0.9' or 'size<=25'")
+]
+Only = Annotated[str | None, Option(metavar="NAME", help="Only the runs with this one")]
+Seed = Annotated[int | None, Option(metavar="N", help="Only the runs with this seed")]
+
+
+def select(
+    folder: StudyFolder,
+    method: Method = "borda",
+    weights: Weights = None,
+    bounds: Bounds = None,
+    problem: Only = None,
+    algo: Only = None,
+    repr: Only = None,
+    seed: Seed = None,
+) -> None:
+    """Choose a solution from each run's front, and one over all runs."""
+    from moo_nas.cli.display import show_table
+    from moo_nas.cli.summary import score_names, scores_of
+    from moo_nas.study import models
+    from moo_nas.study.folder import Folder
+
+    study, preference = Folder.existing(folder), _preference(method, weights, bounds)
+    only = {"problem": problem, "algo": algo, "repr": repr, "seed": seed}
+    for name, runs in models.choices(study, only, **preference).items():
+        best = models.overall(study, runs, **preference)
+        header = ["", "problem", "algo", "repr", "seed", *score_names(best, study.problems[name].objectives)]
+        rows = [
+            [
+                "*" * (run is best),
+                name,
+                run.label,
+                run.repr,
+                str(run.seed),
+                *scores_of(run, 0),
+                run.solutions[0],
+            ]
+            for run in runs
+        ]
+        show_table([*header, "solution"], rows)
+        print()
+    print("* The choice over all runs, which `moo-nas export` writes. Held-out scores play no part in it.")
+
+
+def export(
+    folder: StudyFolder,
+    out: Annotated[
+        Path | None,
+        Option(
+            "--out", "-o", metavar="FILE", help="Its ending picks the format  [default: model, in the folder]"
+        ),
+    ] = None,
+    method: Method = "borda",
+    weights: Weights = None,
+    bounds: Bounds = None,
+    problem: Only = None,
+    algo: Only = None,
+    repr: Only = None,
+    seed: Seed = None,
+    data: Annotated[str | None, Option(metavar="PATH", help="Where the study's data is now")] = None,
+) -> None:
+    """Write a study's chosen model: .keras for a network; .json, .py or .tex for a formula."""
+    from moo_nas.analysis.wording import listed, number
+    from moo_nas.cli.display import printable
+    from moo_nas.cli.summary import score_names, scores_of
+    from moo_nas.study import models
+    from moo_nas.study.folder import Folder
+
+    study, preference = Folder.existing(folder), _preference(method, weights, bounds)
+    found = models.choices(
+        study, {"problem": problem, "algo": algo, "repr": repr, "seed": seed}, **preference
+    )
+    if len(found) > 1:
+        raise UserError(f"This study has {listed(list(found))}. Name one with --problem.")
+    (runs,) = found.values()
+    run = models.overall(study, runs, **preference)
+    written = models.export(
+        study, run, out / "model" if out and out.is_dir() else out or folder / "model", data
+    )
+    scores = zip(score_names(run, study.problems[run.problem].objectives), scores_of(run, 0), strict=True)
+    print(
+        f"{run.label} with {run.repr}, seed {run.seed}:",
+        ", ".join(f"{name} {number(value)}" for name, value in scores),
+    )
+    print(" ", printable(run.solutions[0]))
+    print("Wrote", listed([str(path) for path in written]))
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .json or .keras file from `export`")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Tables, or images and folders of them")],
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="A CSV file to write, not the screen")
+    ] = None,
+) -> None:
+    """Label new rows or images with an exported model, as CSV."""
+    from contextlib import nullcontext
+
+    from moo_nas.analysis.files import replacing
+    from moo_nas.analysis.spreadsheet import write_rows
+
+    if model.suffix.lower() not in PREDICTORS:
+        raise UserError(
+            f"{model} is not a {' or '.join(PREDICTORS)} model. Make one with: moo-nas export FOLDER"
+        )
+    if out and out.resolve() in (path.resolve() for path in (model, *inputs)):
+        raise UserError(f"{out} is an input, and would be lost. Choose another name for --out.")
+    frame = pkgutil.resolve_name(PREDICTORS[model.suffix.lower()])(model, inputs)
+    with replacing(out) if out else nullcontext(sys.stdout) as file:
+        write_rows(file, [frame.columns])
+        write_rows(file, frame.itertuples(index=False))
+
+
+def _preference(method: str, weights: str | None, bounds: list[str] | None) -> dict[str, Any]:
+    shares: dict[str, float] | list[float] | None = None
+    if weights and "=" in weights:
+        shares = {name: _weight(value) for name, value in pairs("--weights", weights.split(",")).items()}
+    elif weights:
+        shares = [_weight(value) for value in weights.split(",")]
+    return {
+        "method": method,
+        "weights": shares,
+        "bounds": [each for text in bounds or () for each in text.split(",")],
+    }
+
+
+def _weight(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UserError(f"A weight must be a number, not {text!r}. For example: --weights 3,1") from None

@@ -1,0 +1,136 @@
+"""What `benchmark` and `report` print: a plan, one run's front, or a comparison of methods."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from moo_nas.analysis.records import RunRecord, variant_name
+from moo_nas.analysis.results import ProblemResults
+from moo_nas.analysis.wording import counted, duration, number
+from moo_nas.cli.display import printable, show_table
+from moo_nas.core.errors import notices
+from moo_nas.study.api import Study
+from moo_nas.study.folder import Folder
+from moo_nas.study.grid import Grid
+from moo_nas.study.plan import Plan
+
+_MOST_ROWS = 20
+_SOLUTION_WIDTH = 60
+
+
+def show_plan(grids: Sequence[Grid], out: Path | None, workers: int | None) -> None:
+    import tempfile
+
+    from moo_nas.study.estimate import costs
+    from moo_nas.study.pools import cores
+
+    plan = Plan(grids)
+    with tempfile.TemporaryDirectory() as empty:
+        folder = Folder(out or Path(empty))
+        folder.extend(plan)
+        found = list(costs(plan.cells, folder))
+    rows = [
+        [
+            entry.problem,
+            variant_name(entry.algo, entry.swept),
+            entry.repr,
+            len(entry.seeds),
+            pending,
+            entry.evaluations,
+            duration(seconds),
+        ]
+        for entry, pending, seconds in found
+    ]
+    show_table(["problem", "algo", "repr", "runs", "to do", "evaluations each", "core time"], rows)
+    runs, seconds = sum(cost.pending for cost in found), sum(cost.seconds for cost in found)
+    evaluations = sum(cost.pending * cost.entry.evaluations for cost in found)
+    trains = any(cell.trains for cell in plan.cells)
+    count = max(1, min(workers or cores(), evaluations if trains else runs))
+    print(
+        f"\n{counted(runs, 'run')} and {counted(evaluations, 'evaluation')} to do: roughly {duration(seconds)} "
+        f"of core time, or {duration(seconds / count)} on {counted(count, 'core')}."
+    )
+    if trains:
+        print("That trains every candidate in full on a CPU. Repeats, surrogates and GPUs cut it.")
+
+
+def show_study(study: Study) -> None:
+    results = [result for result in study.results if result.methods]
+    if sum(len(method.rows) for result in results for method in result.methods.values()) == 1:
+        _show_front(study.records()[0], results[0])
+    else:
+        _show_methods(study)
+    for note in list(dict.fromkeys(note for result in results for note in result.notes))[:3]:
+        notices.warning("%s", printable(note, 400))
+    if study.folder.store.exists():
+        from moo_nas.analysis.report.costs import store_saving
+
+        print(store_saving(study.findings, study.provenance.trained))
+
+
+def scores_of(run: RunRecord, index: int) -> list[float]:
+    return [
+        *run.values[index].tolist(),
+        *([] if run.test_values is None else run.test_values[index].tolist()),
+    ]
+
+
+def score_names(run: RunRecord, objectives: Sequence[str]) -> list[str]:
+    return [*objectives, *(f"test_{name}" for name in objectives if run.test_values is not None)]
+
+
+def _show_front(run: RunRecord, result: ProblemResults) -> None:
+    (row,) = next(iter(result.methods.values())).rows
+    print(
+        f"{run.label} with {run.repr} on {printable(run.problem)}, seed {run.seed}: "
+        f"{counted(run.evaluations, 'evaluation')} in {duration(run.seconds)}\n"
+    )
+    if run.selected is None:
+        print("The front is empty.")
+        return
+    count, names = len(run.values), score_names(run, result.problem.objectives)
+    shown = sorted({run.selected, *np.linspace(0, count - 1, _MOST_ROWS).round().astype(int).tolist()})
+    rows = [
+        [
+            "*" * (index == run.selected),
+            *scores_of(run, index),
+            printable(run.solutions[index], _SOLUTION_WIDTH),
+        ]
+        for index in shown
+    ]
+    show_table(["", *names, "solution"], rows)
+    size = f"{len(shown)} of {count:,} points" if len(shown) < count else counted(count, "point")
+    held_out = f" (held out {number(row['test_hypervolume'])})" if result.held_out else ""
+    print(f"\n{size}; hypervolume {number(row['hypervolume'])}{held_out}.")
+    if run.failures:
+        reason = printable(max(run.failures, key=run.failures.__getitem__), 200)
+        print(f"{counted(row['failures'], 'candidate')} failed, most often because: {reason}")
+    scores = zip(names, scores_of(run, run.selected), strict=True)
+    print("* Borda choice:", ", ".join(f"{name} {number(value)}" for name, value in scores))
+    print(" ", printable(run.solutions[run.selected]))
+
+
+def _show_methods(study: Study) -> None:
+    from moo_nas.analysis.report.provenance import cautions
+
+    findings = study.findings
+    for result in findings.results:
+        measures = findings.tabulated(result)
+        rows: list[list[Any]] = []
+        for method in result.methods.values():
+            columns = [[row.get(measure.key, np.nan) for row in method.rows] for measure in measures]
+            rows.append([findings.name(method), len(method.rows), *map(_spread, columns)])
+        show_table([result.problem.name, "runs", *(measure.name for measure in measures)], rows)
+        print()
+    for sentence in [finding.sentence for finding in findings.headlines] or [findings.conclusion]:
+        print(printable(sentence))
+    for caution in cautions(findings, study.provenance):
+        notices.warning("%s", caution)
+
+
+def _spread(values: Sequence[float]) -> str:
+    known = [value for value in values if not np.isnan(value)]
+    deviation = f" +- {number(float(np.std(known, ddof=1)))}" if len(known) > 1 else ""
+    return number(float(np.mean(known))) + deviation if known else ""

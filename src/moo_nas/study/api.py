@@ -1,0 +1,170 @@
+"""Studies from Python: `run_study` takes the flags of `benchmark`, and a `Study` gives data frames."""
+
+import functools
+import json
+import shlex
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from moo_nas.analysis.files import replacing
+from moo_nas.analysis.records import RunRecord
+from moo_nas.analysis.results import ProblemResults, check_measures
+from moo_nas.analysis.spreadsheet import write_rows
+from moo_nas.analysis.wording import counted
+from moo_nas.core.errors import UserError
+from moo_nas.study import outputs
+from moo_nas.study.folder import Folder, claimed
+from moo_nas.study.grid import grids_of
+from moo_nas.study.plan import Plan
+from moo_nas.study.runner import Progress, Resources, run_pending
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from moo_nas.analysis.comparison import Comparison
+    from moo_nas.analysis.findings import Findings
+    from moo_nas.analysis.report.provenance import Provenance
+
+
+class Study:
+    """The finished runs in a study's folder, compared on the measures in `on`."""
+
+    def __init__(self, folder: Folder, on: str | Sequence[str] = (), alpha: float = 0.05) -> None:
+        self.folder, self.alpha = folder, alpha
+        self.on = check_measures(on, folder.problems.values())
+
+    @functools.cached_property
+    def results(self) -> list[ProblemResults]:
+        return outputs.measured(self.folder)
+
+    @functools.cached_property
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run, as in runs.csv."""
+        return _frame(outputs.runs(self.results))
+
+    @functools.cached_property
+    def fronts(self) -> "pd.DataFrame":
+        """A row for each point of each front, as in fronts.csv."""
+        return _frame(outputs.fronts(self.results, self.folder))
+
+    @functools.cached_property
+    def history(self) -> "pd.DataFrame":
+        """Each run's hypervolume against its evaluations, as in history.csv."""
+        return _frame(outputs.history(self.results))
+
+    @functools.cached_property
+    def findings(self) -> "Findings":
+        from moo_nas.analysis.findings import Findings
+
+        return Findings(self.results, self.on, self.alpha)
+
+    @property
+    def conclusion(self) -> str:
+        return self.findings.conclusion
+
+    def compare(self, on: str | Sequence[str] = ()) -> "Comparison":
+        """The tests behind the conclusion, or the same on another measure."""
+        from moo_nas.analysis.findings import Findings
+
+        keys = check_measures(on, self.folder.problems.values()) or self.on
+        if not (headlines := Findings(self.results, keys, self.alpha).headlines):
+            raise UserError("A comparison needs two methods with two runs each. Add --algo or --runs.")
+        return headlines[0].comparison
+
+    def records(self) -> list[RunRecord]:
+        """Every finished run in full, with what its surrogate and its trainings reported."""
+        return [run for entry in self.folder.entries for run in self.folder.records(entry)]
+
+    @functools.cached_property
+    def provenance(self) -> "Provenance":
+        from moo_nas.analysis.report.provenance import Provenance
+        from moo_nas.evaluation.store import Store
+
+        folder = self.folder
+        ending = ["--on", ",".join(self.on)] * bool(self.on) + ["--out", str(folder.path)]
+        return Provenance(
+            commands=[f"{command} {shlex.join(ending)}" for command in folder.commands],
+            versions=folder.versions,
+            missing=[
+                f"{entry.title}, seed {seed}" for entry in folder.entries for seed in folder.pending(entry)
+            ],
+            trained=Store(folder.store).totals() if folder.store.exists() else {},
+        )
+
+    def report(self) -> Path:
+        """Write the CSV files and the report into the study's folder, and return the page."""
+        from moo_nas.analysis.report import write_report
+
+        path, results = self.folder.path, self.results
+        tables = {
+            "runs.csv": outputs.runs(results),
+            "fronts.csv": outputs.fronts(results, self.folder),
+            "history.csv": outputs.history(results),
+        }
+        references = {
+            result.problem.name: dict(zip(result.problem.objectives, result.reference, strict=True))
+            for result in results
+        }
+        with filelock.FileLock(path / ".reporting.lock"):
+            for name, rows in tables.items():
+                with replacing(path / name) as file:
+                    write_rows(file, rows)
+            with replacing(path / "reference-points.json") as file:
+                file.write(json.dumps(references, indent=1))
+            return write_report(self.findings, self.provenance, path)
+
+
+def open_study(folder: str | Path, on: str | Sequence[str] = (), alpha: float = 0.05) -> Study:
+    """The study in a folder, finished or not. Nothing is run."""
+    return Study(Folder.existing(folder), on, alpha)
+
+
+def run_study(
+    file: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    on: str | Sequence[str] = (),
+    progress: Callable[[Progress], None] = lambda progress: None,
+    **flags: Any,
+) -> Study:
+    """Run, resume or extend a study. `flags` are those of `benchmark`, and override the study `file`.
+
+    `algo`, `repr` and `problem` take names or objects, one or a list. `set` and `sweep` take dictionaries.
+    With `out`, the folder is kept and gets a report.
+    """
+    resources = Resources(workers=workers, cluster=cluster)
+    plan = Plan(grids_of(file, flags))
+    check_measures(on, plan.problems.values())
+    path = Path(tempfile.mkdtemp(prefix="moo-nas-") if out is None else out)
+    with claimed(path):
+        folder = Folder(path)
+        if out is None:
+            weakref.finalize(folder, shutil.rmtree, path, ignore_errors=True)
+        folder.extend(plan)
+        folder.save()
+        failed = run_pending(plan.cells, folder, resources, progress)
+        study = Study(folder, on)
+        if out is not None and any(result.methods for result in study.results):
+            study.report()
+    for run, error in failed:
+        others = f" ({counted(len(failed) - 1, 'other run')} failed too.)" * (len(failed) > 1)
+        if isinstance(error, UserError):
+            raise UserError(f"{run}: {error}{others}") from None
+        error.add_note(f"This ended {run}.{others}")
+        raise error
+    return study
+
+
+def _frame(rows: outputs.Rows) -> "pd.DataFrame":
+    import pandas as pd
+
+    header = next(rows)
+    return pd.DataFrame(rows, columns=list(header))

@@ -1,0 +1,81 @@
+"""One job is one run: a cell and a seed go in, and the text of the run's record comes out."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from moo_nas.analysis.records import RunRecord
+from moo_nas.core.result import Result, hypervolume
+from moo_nas.core.run import Run
+from moo_nas.study.folder import serialised
+from moo_nas.study.plan import Cell, Entry
+
+WORTH_A_CHECKPOINT = 5.0
+"""Seconds. A quicker run is simply made again when its budget grows, which gives the same result."""
+
+
+class Job(NamedTuple):
+    cell: int
+    seed: int
+    place: Path | None
+    """Where its checkpoint goes; None where the study's disk is out of reach."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    """All that a worker needs to do any job of the study, its data included. It travels there once."""
+
+    cells: Sequence[Cell]
+    workers: int | None = None
+    """Processes that share one run's candidates."""
+
+    def perform(self, job: Job, progress: Callable[[int, int], None] | None = None) -> str:
+        cell = self.cells[job.cell]
+        run = cell.start(job.seed, self.workers)
+        with closing(run.evaluator):
+            checkpoint = None if job.place is None else _resumed(run, job.place)
+            result = run.finish(progress, checkpoint, keep_after=WORTH_A_CHECKPOINT)
+        return serialised(_record(cell.entry, result))
+
+
+def _resumed(run: Run, place: Path) -> Path:
+    """The run's checkpoint. If it has none yet, the run continues from one of a smaller budget."""
+    seed = place.name.partition("-")[0]
+    saved = {int(path.stem.partition("-")[2]): path for path in place.parent.glob(f"{seed}-*.npz")}
+    if run.budget not in saved and (smaller := [budget for budget in saved if budget < run.budget]):
+        run.load(saved[max(smaller)])
+    return place.with_suffix(".npz")
+
+
+def _record(entry: Entry, result: Result) -> RunRecord:
+    objectives = result.problem.objectives
+    history: dict[str, list[Any]] = {"evaluations": [mark for mark, _ in result.history]}
+    if any(objective.reference is None for objective in objectives):
+        history["front"] = [front.tolist() for _, front in result.history]
+    else:
+        history["hypervolume"] = [hypervolume(front, objectives) for _, front in result.history]
+    notes = [
+        f"{entry.title}, seed {result.seed}: no candidate met the constraints. "
+        f"The nearest, off by {violation:g}, was {result.problem.space.show(solution)}"
+        for solution, violation in result.least_violating[:1]
+    ]
+    return RunRecord(
+        problem=entry.problem,
+        algo=entry.algo,
+        repr=entry.repr,
+        swept=entry.swept,
+        seed=result.seed,
+        evaluations=result.evaluations,
+        seconds=result.seconds,
+        values=result.F,
+        test_values=result.test_F,
+        sizes=result.sizes.tolist(),
+        solutions=result.texts,
+        selected=result.select().index if len(result.F) else None,
+        history=history,
+        failures=result.failure_reasons,
+        notes=notes,
+        report=result.report,
+    )

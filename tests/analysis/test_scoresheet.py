@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+from moo_nas.analysis import compare
+from moo_nas.analysis.scoresheet import arranged
+from moo_nas.core.errors import UserError
+from moo_nas.data.tables.read import read_table
+
+SCORES = [[0.5, 0.25], [0.75, 0.5], [0.25, 0.125]]
+
+
+def read(tmp_path, text, on=None, methods=None, blocks=None):
+    (tmp_path / "scores.csv").write_text(text)
+    return arranged(read_table(tmp_path / "scores.csv"), on, methods, blocks)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n0.5,0.25\n0.75,0.5\n0.25,0.125\n",
+        "set,a,b\nx,0.5,0.25\ny,0.75,0.5\nz,0.25,0.125\n",
+        "set;a;b\r\nx;0,5;0,25\r\n\r\ny;0,75;0,5\r\nz;0,25;0,125\r\n",
+        "Our results\n\nset,a,b\nx,0.5,0.25\ny,0.75,0.5\nz,0.25,0.125\nAverage rank,1,2\n",
+        "Seed,a,b\n42,0.5,0.25\n7,0.75,0.5\n99,0.25,0.125\n",
+        ",set,a,b\n0,x,0.5,0.25\n1,y,0.75,0.5\n2,z,0.25,0.125\n",
+        "no,a,b\n1,0.5,0.25\n2,0.75,0.5\n3,0.25,0.125\n",
+        "dataset,method,auc\nx,a,0.5\nx,b,0.25\ny,a,0.75\ny,b,0.5\nz,a,0.25\nz,b,0.125\n",
+    ],
+)
+def test_the_ways_that_people_save_scores(tmp_path, text):
+    scores = compare(read(tmp_path, text)).scores
+    assert (list(scores.columns), scores.to_numpy().tolist()) == (["a", "b"], SCORES)
+
+
+def test_a_row_for_each_run_averages_seeds_first_and_names_a_missing_run():
+    rows = [
+        (problem, algo, seed, seed + len(algo), 1)
+        for problem in "pq"
+        for algo in ("a", "bb")
+        for seed in (1, 2)
+    ]
+    runs = pd.DataFrame(rows, columns=["problem", "algo", "seed", "score", "seconds"])
+    assert arranged(runs, "score", None, None).to_numpy().tolist() == [[2.5, 3.5]] * 2
+    assert arranged(runs[:4], "score", None, None).to_numpy().tolist() == [[2, 3], [3, 4]]
+    with pytest.raises(UserError, match="bb on q/2"):
+        compare(arranged(runs[:-1], "score", None, None))
+    with pytest.raises(UserError, match="--on with one of score and seconds"):
+        arranged(runs, None, None, None)
+
+
+@pytest.mark.parametrize("cell", ["", "crashed"])
+def test_a_cell_without_a_score_is_named(tmp_path, cell):
+    with pytest.raises(UserError, match=r"b on y|crashed"):
+        compare(read(tmp_path, f"set,a,b\nx,0.5,0.25\ny,0.75,{cell}\nz,0.25,0.125\n"))

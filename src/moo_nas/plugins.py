@@ -46,6 +46,7 @@ def load_problem(name: str, preset: str, settings: Mapping[str, Any]) -> Problem
     own |= section(settings, "problem") | section(settings, getattr(source, "section", "problem"))
     if isinstance(source, type) and issubclass(source, Problem):
         return source.load(name, preset, **own)
+    own.pop("data", None)
     if own and not callable(source):
         raise UserError(f"{name} is already built, so it takes no setting such as {next(iter(own))!r}.")
     problem = as_problem(source(**own) if callable(source) else source)

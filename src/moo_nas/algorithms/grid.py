@@ -85,7 +85,8 @@ class GridArchive(NamedTuple):
     def refit(self) -> None:
         """Fit the grid to the members. Call it before reading `crowd`."""
         count, moved = self.roster.filled[0], False
-        for objective, values in enumerate(self.roster.points):
+        for objective in range(len(self.bounds)):
+            values = self.roster.points[objective]
             low, high = self.bounds[objective, 0], self.bounds[objective, 1]
             on_low = on_high = outside = 0
             for index in range(count):

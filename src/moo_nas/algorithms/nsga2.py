@@ -48,13 +48,13 @@ class NSGA2Engine(NamedTuple):
         points, starts = distinct_points(population, pool, population.objectives.shape[1])
         ranks = front_ranks(points)
         credit = crowding(points[: 0 if self.guided else len(points)], ranks)
-        keys = np.empty((3, len(pool)))
+        keys = np.empty((2, len(pool)))
         for point in range(len(ranks)):
             for index in range(starts[point], starts[point + 1]):
                 repeat = index - starts[point]
-                keys[0, index] = ranks[point] + self.distinct * repeat * len(pool)
-                keys[1, index] = points[-1, point] if self.guided else 0.0 if repeat else -credit[point]
-                keys[2, index] = random.uniform() - (repeat == 0)
+                front = ranks[point] + self.distinct * repeat * len(pool)
+                crowded = 1 + min(points[-1, point], 0.0) if self.guided else 1.0 if repeat else 1 / (1 + credit[point])
+                keys[0, index], keys[1, index] = front + crowded / 2, random.uniform() - (repeat == 0)
         self.filled[0] = keep_best(pool, keys, self.members)
 
     def kept(self) -> Ints:

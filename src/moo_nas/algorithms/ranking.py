@@ -22,20 +22,24 @@ def lexical_order(keys: Floats) -> Ints:
     """The columns of `keys` (keys, n) in ascending order, by a stable merge sort."""
     count = keys.shape[1]
     order, merged = np.arange(count), np.empty(count, np.int64)
+    leading, merged_leading = keys[0].copy(), np.empty(count)  # the first key travels with its index
     width = 1
     while width < count:
         for start in range(0, count, 2 * width):
             middle, stop = min(start + width, count), min(start + 2 * width, count)
-            left, right = start, middle
-            while left < middle and right < stop:
-                swap = precedes(keys, order[right], order[left])
-                merged[left + right - middle] = order[right] if swap else order[left]
-                left, right = left + 1 - swap, right + swap
-            copy(
-                order[left:middle] if left < middle else order[right:stop],
-                merged[left + right - middle : stop],
-            )
-        order, merged, width = merged, order, 2 * width
+            left, right, out = np.uint64(start), np.uint64(middle), np.uint64(start)  # unsigned: no wrap-around checks
+            while left < np.uint64(middle) and right < np.uint64(stop):
+                swap = leading[right] < leading[left]
+                if leading[right] == leading[left]:
+                    swap = precedes(keys, order[right], order[left])
+                taken = right if swap else left
+                merged[out], merged_leading[out] = order[taken], leading[taken]
+                left, right, out = left + np.uint64(not swap), right + np.uint64(swap), out + np.uint64(1)
+            taken = left if left < np.uint64(middle) else right
+            while out < np.uint64(stop):
+                merged[out], merged_leading[out] = order[taken], leading[taken]
+                taken, out = taken + np.uint64(1), out + np.uint64(1)
+        order, merged, leading, merged_leading, width = merged, order, merged_leading, leading, 2 * width
     return order
 
 
@@ -95,22 +99,25 @@ def front_ranks(points: Floats) -> Ints:
 
 @allocating_kernel
 def crowding(points: Floats, ranks: Ints) -> Floats:
-    """Deb's crowding distance of each distinct point within its front. A constant objective adds nothing."""
+    """Deb's crowding distance of each distinct, sorted point within its front. A constant objective adds nothing."""
     count = len(ranks)
-    distances, keys = np.zeros(count), np.empty((2, count))
-    copy(ranks, keys[0])
-    for values in points:
-        copy(values, keys[1])
-        order, first = lexical_order(keys), 0
-        for last in range(count):
-            if last + 1 < count and ranks[order[last + 1]] == ranks[order[last]]:
-                continue
-            span = values[order[last]] - values[order[first]]
-            if span > 0 or first == last:
-                distances[order[first]] = distances[order[last]] = np.inf
-                for inner in range(first + 1, last):
-                    distances[order[inner]] += (values[order[inner + 1]] - values[order[inner - 1]]) / span
-            first = last + 1
+    distances, below, above = np.zeros(count), np.empty(count, np.int64), np.empty(count, np.int64)
+    least, greatest = np.empty(count, np.int64), np.empty(count, np.int64)
+    for objective in range(len(points)):
+        values = points[objective]
+        greatest[:] = above[:] = -1
+        for point in lexical_order(points[objective : objective + 1]) if objective else np.arange(count):
+            below[point], greatest[ranks[point]] = greatest[ranks[point]], point
+            if below[point] < 0:
+                least[ranks[point]] = point
+            else:
+                above[below[point]] = point
+        for point in range(count):
+            span = values[greatest[ranks[point]]] - values[least[ranks[point]]]
+            if below[point] >= 0 and above[point] >= 0:
+                distances[point] += (values[above[point]] - values[below[point]]) / span if span > 0 else 0.0
+            elif span > 0 or below[point] == above[point]:
+                distances[point] = np.inf
     return distances
 
 

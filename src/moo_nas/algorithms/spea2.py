@@ -102,8 +102,8 @@ def raw_fitness(points: Floats, copies: Ints) -> Floats:
 @kernel
 def _distances(points: Floats, point: int, row: Floats) -> None:
     row[:] = 0.0
-    for values in points:
-        own = values[point]
+    for objective in range(len(points)):
+        values, own = points[objective], points[objective, point]
         for other in range(len(row)):
             row[other] += (values[other] - own) ** 2
 

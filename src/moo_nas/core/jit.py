@@ -2,7 +2,10 @@
 
 A compiled plugin is a `NamedTuple` of arrays and numbers whose methods are kernels. The call
 `engine.select(...)` then means the same in Python and inside another kernel, so the run loop is written once
-and serves compiled and plain plugins alike. Numba cannot type `:=` inside a condition, so kernels do without.
+and serves compiled and plain plugins alike.
+
+Two things that Numba does badly: it cannot type `:=` inside a condition, and the rows that `for row in matrix`
+yields do not vectorise, so hot loops index instead.
 """
 
 import functools
@@ -42,9 +45,16 @@ def portable(method: Function) -> Function:
 
 def is_compiled(part: object) -> bool:
     """Whether a kernel can take `part`."""
-    if isinstance(part, np.ndarray | int | float):
-        return True
-    return isinstance(part, tuple) and all(map(is_compiled, part))
+    return isinstance(part, _NATIVE) and (not _is_mixed(type(part)) or all(map(is_compiled, cast(Any, part))))
+
+
+_NATIVE = (np.ndarray, int, float, tuple)
+
+
+@functools.cache
+def _is_mixed(kind: type) -> bool:
+    """Only a tuple with portable methods may hold plain objects."""
+    return any(isinstance(member, _Portable) for member in vars(kind).values())
 
 
 class _Portable:

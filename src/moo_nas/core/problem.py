@@ -64,6 +64,8 @@ class Problem:
     def load(cls, name: str, preset: str, **settings: Any) -> "Problem":
         """Build the problem that the registry knows as `name`."""
         known = inspect.signature(cls).parameters
+        if "data" not in known:  # a study gives its data to all its problems
+            settings.pop("data", None)
         for setting in settings.keys() - known.keys():
             raise unknown(f"{name} setting", setting, known)
         problem = cls(**settings)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from moo_nas.core import checkpoint
 from moo_nas.core.algorithm import Algorithm, Plan
-from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError, notices
 from moo_nas.core.judging import EvaluatorJudge
 from moo_nas.core.population import BARRIER, INVALID, MEASURED, NOT_FINITE, RAISED, Gate, Population
@@ -54,7 +54,7 @@ class Run:
         slots = plan.capacity + spare + MAX_ELITE * problem.expensive
         variation = algorithm.adapt(representation.bind(problem.space), plan, evaluator)
         blank = variation.blank()
-        genomes, lengths = np.zeros((slots, len(blank)), blank.dtype), np.zeros(slots, np.int64)
+        genomes, lengths = np.empty((slots, len(blank)), blank.dtype), np.zeros(slots, np.int64)
         rates = representation.crossover, representation.mutation
         breeder = Breeder(variation, genomes, lengths, blank, problem.space.buffer(), *rates)
         self._outside = EvaluatorJudge(breeder, evaluator)
@@ -199,7 +199,7 @@ class Run:
             "loop": self._loop_arrays(),
             "live": live,
             "columns": {name: column[live] for name, column in self._columns().items()},
-            "genomes": search.breeder.genomes[live, : search.breeder.lengths[live].max(initial=0)],
+            "genomes": np.concatenate([search.breeder.spare[:0], *map(self._genome, live)]),
             "evaluator": self.evaluator.state(),
             "elite": self._elite,
             "history": self._history,
@@ -225,7 +225,9 @@ class Run:
                 checkpoint.fill(array, state["loop"][name])
             for name, column in self._columns().items():
                 column[state["live"]] = state["columns"][name]
-            self._search.breeder.genomes[state["live"], : state["genomes"].shape[1]] = state["genomes"]
+            genomes = np.split(state["genomes"], np.cumsum(state["columns"]["lengths"]))
+            for slot, genome in zip(state["live"], genomes, strict=False):
+                checkpoint.fill(self._genome(slot), genome)
             self.evaluator.restore(state["evaluator"])
             self._elite, self.seconds, self._asked = state["elite"], state["seconds"], None
             self._history = [(evaluations, values) for evaluations, values in state["history"]]
@@ -266,6 +268,9 @@ class Run:
 
     def _columns(self) -> dict[str, Any]:
         return {**self._search.population._asdict(), "lengths": self._search.breeder.lengths}
+
+    def _genome(self, slot: int) -> Array:
+        return self._search.breeder.genomes[slot, : self._search.breeder.lengths[slot]]
 
     def _in_flight(self, until: int) -> Ints:
         clock = self._search.clock

@@ -17,6 +17,7 @@ from moo_nas.core.spaces import Box
 class Size(Settings):
     variables: int | None = setting(None, "Variables; the usual number for the function", 2, 100_000)
     objectives: int | None = setting(None, "Objectives of a DTLZ function; 3", 2, MAX_OBJECTIVES)
+    data: str | None = setting(None, "Not used; a study gives its data to all its problems")
 
 
 class Synthetic(Problem):

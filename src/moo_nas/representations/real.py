@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moo_nas.core.arrays import Floats
+from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.jit import copy, kernel
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Representation, Variation
@@ -23,7 +23,8 @@ class Real(Representation):
 
     def bind(self, space: Box) -> Variation:
         rate = 1 / len(space.low) if self.variable_rate is None else self.variable_rate
-        return RealVariation(space.low, space.high, self.crossover_index + 1, self.mutation_index + 1, rate)
+        powers = self.crossover_index + 1, self.mutation_index + 1
+        return RealVariation(space.low, space.high, *powers, rate, np.zeros(len(space.low), np.int64))
 
 
 class RealVariation(NamedTuple):
@@ -32,6 +33,7 @@ class RealVariation(NamedTuple):
     crossover_power: float
     mutation_power: float
     rate: float
+    crossing: Ints
 
     def blank(self) -> Floats:
         return np.zeros(len(self.low))
@@ -47,16 +49,17 @@ class RealVariation(NamedTuple):
     @kernel
     def cross(self, mother: Floats, father: Floats, child: Floats, random: Random) -> int:
         """Half of the variables cross, and each takes the value of either of SBX's two children."""
-        power = self.crossover_power
+        count = 0
         for variable in range(len(child)):
-            child[variable] = mother[variable]
-            half_gap, coin = abs(mother[variable] - father[variable]) / 2, random.below(4)
-            if coin < 2 and half_gap > 1e-14 * abs(mother[variable]):
-                middle = (mother[variable] + father[variable]) / 2
-                room = self.high[variable] - middle if coin else middle - self.low[variable]
-                draw = random.uniform() * (2 - (half_gap / room) ** power)
-                spread = (draw if draw <= 1 else 1 / (2 - draw)) ** (1 / power)
-                child[variable] = self.clip(variable, middle + (2 * coin - 1) * spread * half_gap)
+            child[variable], self.crossing[count] = mother[variable], variable
+            count += (random.below(2) == 0) & (abs(mother[variable] - father[variable]) > 1e-14 * abs(mother[variable]))
+        for variable in self.crossing[:count]:
+            half_gap, middle = abs(mother[variable] - father[variable]) / 2, (mother[variable] + father[variable]) / 2
+            upper = random.below(2)
+            room = upper * (self.high[variable] - middle) + (1 - upper) * (middle - self.low[variable])
+            draw = random.uniform() * (2 - _power(half_gap / room, self.crossover_power))
+            spread = _root(min(draw, 1.0) / min(2 - draw, 1.0), self.crossover_power)
+            child[variable] = self.clip(variable, middle + (2 * upper - 1) * spread * half_gap)
         return len(child)
 
     @kernel
@@ -88,3 +91,14 @@ class RealVariation(NamedTuple):
     @kernel
     def decode(self, genome: Floats, out: Floats) -> int:
         return copy(genome, out)
+
+
+@kernel
+def _power(base: float, power: float) -> float:
+    """SBX's usual index, 15, makes the power 16, which needs no call to the slow `pow`."""
+    return base**16 if power == 16 else float(base**power)
+
+
+@kernel
+def _root(base: float, power: float) -> float:
+    return float(np.sqrt(np.sqrt(np.sqrt(np.sqrt(base)))) if power == 16 else base ** (1 / power))

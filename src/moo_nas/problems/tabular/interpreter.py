@@ -1,4 +1,4 @@
-"""Runs a program node by node over blocks of rows that stay in the processor's first cache."""
+"""Runs a program node by node over blocks of rows that stay in the processor's cache."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,9 @@ from moo_nas.core.jit import kernel
 from moo_nas.core.program import MAX_NODES
 from moo_nas.problems.tabular.operations import OP
 
-BLOCK = 256
+BLOCK = 768
+SCRATCH = 32_768
+"""Numbers in all registers together. A program that needs many registers runs over shorter blocks."""
 LANES = 32
 """Rows are padded to a multiple of this, so that vectorised loops leave no remainder."""
 
@@ -20,10 +22,10 @@ LANES = 32
 
 
 class Interpreter(NamedTuple):
-    """One thread's own. `blocks` may be shared."""
+    """One thread's own. `columns` may be shared."""
 
-    blocks: Floats
-    """(blocks, columns, block rows)."""
+    columns: Floats
+    """(columns, rows and padding)."""
     outputs: Floats
     """Of the last program, for every row and the padding."""
     registers: Floats
@@ -33,45 +35,39 @@ class Interpreter(NamedTuple):
     @staticmethod
     def over(features: Floats) -> "Interpreter":
         """For a table of (rows, columns)."""
-        rows, columns = features.shape
-        count = max(1, -(-rows // BLOCK))
-        size = max(1, -(-rows // (count * LANES))) * LANES
-        blocks = _aligned(count, columns, size)
-        for block in range(count):
-            part = features[block * size : (block + 1) * size]
-            blocks[block, :, : len(part)] = part.T
-        return Interpreter.sharing(blocks)
+        rows, count = features.shape
+        columns = _aligned(count, -(-rows // LANES) * LANES)
+        columns[:, :rows] = features.T
+        return Interpreter.sharing(columns)
 
     @staticmethod
-    def sharing(blocks: Floats) -> "Interpreter":
-        count, _, size = blocks.shape
-        return Interpreter(
-            blocks, _aligned(count * size), _aligned(MAX_NODES, size), np.zeros((3, MAX_NODES), np.int64)
-        )
+    def sharing(columns: Floats) -> "Interpreter":
+        return Interpreter(columns, _aligned(columns.shape[1]), _aligned(SCRATCH), np.empty((3, MAX_NODES), np.int64))
 
     @kernel
     def run(self, nodes: Array) -> None:
         """Fill `outputs`."""
-        self.assign_registers(nodes)
-        registers, place, size = self.registers, self.places[0], self.blocks.shape[2]
-        for block, columns in enumerate(self.blocks):
+        block = min(BLOCK, SCRATCH // max(1, self.assign_registers(nodes)))
+        registers, columns, place = self.registers, self.columns, self.places[0]
+        for start in range(0, len(self.outputs), block):
+            outputs = self.outputs[start : start + block]
             for position, node in enumerate(nodes):
                 last = position == len(nodes) - 1
                 if node["op"] == _VARIABLE and not last:
                     continue
-                out = self.outputs[block * size : (block + 1) * size] if last else registers[place[position]]
+                out = outputs if last else registers[place[position] * block :][: len(outputs)]
                 if node["op"] == _CONSTANT:
                     out[:] = node["values"][0]
                     continue
-                left = node["left"] if node["left"] >= 0 else position
-                right = node["right"] if node["right"] >= 0 else left
-                a = registers[place[left]] if place[left] >= 0 else columns[~place[left]]
-                b = registers[place[right]] if place[right] >= 0 else columns[~place[right]]
+                left = place[node["left"] if node["left"] >= 0 else position]
+                right = place[node["right"]] if node["right"] >= 0 else left
+                a = registers[left * block :] if left >= 0 else columns[~left][start:]
+                b = registers[right * block :] if right >= 0 else columns[~right][start:]
                 _apply(node["op"], a, b, out)
 
     @kernel
-    def assign_registers(self, nodes: Array) -> None:
-        """A register is free again after its last reader. A column needs none: its place is ~column."""
+    def assign_registers(self, nodes: Array) -> int:
+        """How many it takes. Each is free again after its last reader; a column needs none, and its place is ~column."""
         place, last_reader, free = self.places[0], self.places[1], self.places[2]
         for position, node in enumerate(nodes):
             last_reader[node["left"]] = last_reader[node["right"]] = position
@@ -84,6 +80,7 @@ class Interpreter(NamedTuple):
             for source in (node["left"], node["right"]):
                 if source >= 0 and last_reader[source] == position and place[source] >= 0:
                     free[top], top, last_reader[source] = place[source], top + 1, -1
+        return fresh
 
 
 @kernel

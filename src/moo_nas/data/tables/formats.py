@@ -104,7 +104,10 @@ def _read_workbook(file: Path, sheet: str | None) -> Grid:
         with python_calamine.CalamineWorkbook.from_path(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown("sheet", sheet, book.sheet_names)
-            sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in ([sheet] if sheet else book.sheet_names)
+            ]
     except python_calamine.CalamineError as error:
         raise damaged(file, "a workbook without a password") from error
     chosen = max(sheets, key=lambda one: one.height * one.width)

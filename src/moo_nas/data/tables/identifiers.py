@@ -55,5 +55,6 @@ def names_rows(name: str, column: pd.Series, *, first: bool) -> bool:
 
 def _is_discrete(column: pd.Series) -> bool:
     if column.dtype == np.float64:
-        return not (np.modf(column.to_numpy())[0] ** 2 > 0).any()
+        values = column.to_numpy()
+        return not any((np.floor(part) < part).any() for part in (values[:100], values))
     return bool(column.dtype == "category")

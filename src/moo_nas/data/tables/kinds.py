@@ -86,6 +86,8 @@ def _stored(cells: pa.ChunkedArray, *, as_text: bool) -> Any:
 
 
 def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, MISSING)):
+        return cells
     missing = pc.is_in(pc.ascii_lower(cells), _MISSING)
     return pc.if_else(missing, None, cells) if pc.any(missing).as_py() else cells
 

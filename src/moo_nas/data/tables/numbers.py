@@ -19,6 +19,10 @@ def readings(cells: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
         plain = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         cells, plain = _without_symbols(cells), None
+    if plain is not None and not any(
+        pc.any(pc.match_substring(part, ".")).as_py() for part in (cells[:20], cells)
+    ):
+        return {"": plain}
     found = {
         mark: _read(cells, mark) for mark in NUMBER if (plain is None or mark == ",") and _fits(cells, mark)
     }
@@ -29,10 +33,11 @@ def readings(cells: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
 
 def odd_cell(cells: pa.ChunkedArray) -> int | None:
     """In a column that is plainly meant to be measurements but is not all numbers, the first row at fault."""
-    like = pc.match_substring_regex(_normal(cells), _WITH_UNIT)
-    values = cells.filter(like)
+    present = cells.drop_null()
+    sample = present[:: 1 + len(present) // 5000]
+    values = sample.filter(pc.match_substring_regex(_normal(sample), _WITH_UNIT))
     count, distinct = len(values), len(values.unique())
-    if count < 0.75 * (len(cells) - cells.null_count) or not count:
+    if count < 0.75 * len(sample) or not count:
         return None
     fractions = pc.any(pc.match_substring_regex(values, r"\d[.,]\d")).as_py()
     if distinct <= 10 and not fractions and distinct < 0.75 * count:

@@ -116,7 +116,8 @@ problems = Registry(
 
 files = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx"], TABLES),
-    **dict.fromkeys(["/", ".npz", ".zip"], IMAGES),
+    **dict.fromkeys([".tab", ".gz", ".pq", ".xls", ".xlsm", ".xlsb", ".ods"], TABLES),
+    **dict.fromkeys(["/", ".npz", ".zip", ".tar", ".tgz"], IMAGES),
 }
 """The problem that reads a user's file, by its ending; `/` stands for a folder."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Encoder:
     def fit(cls, table: Any, rows: Selection = slice(None)) -> Self:
         """Learn from the `rows` of a data frame or a 2-D array. A column of numbers stays as it is."""
         columns = _columns(table)
-        written = getattr(table, "attrs", {}).get(FORMATS, {})
+        written = json.loads(getattr(table, "attrs", {}).get(FORMATS, "{}"))
         features = []
         for name, column in columns.items():
             described, column = _describe(name, column, written.get(name))

@@ -38,7 +38,7 @@ def read_grid(path: str | Path, options: TableOptions) -> Grid:
         except UnicodeError:
             raise UserError(
                 f"{file} is not {options.encoding or 'UTF-8'} text.\n"
-                "Save it as CSV UTF-8, or name its encoding, such as --set encoding=cp1252."
+                "Save it as CSV UTF-8, or name its encoding, such as --set table.encoding=cp1252."
             ) from None
         except (csv.Error, pa.ArrowException) as error:
             raise ValueError from error
@@ -113,7 +113,7 @@ def _read_workbook(file: Path, sheet: str | None) -> Grid:
     chosen = max(sheets, key=lambda one: one.height * one.width)
     if sum(one.height > 0 for one in sheets) > 1:
         notices.warning(
-            f"Reading {chosen.name!r}, the largest sheet of {file}; --set sheet=NAME reads another."
+            f"Reading {chosen.name!r}, the largest sheet of {file}; --set table.sheet=NAME reads another."
         )
     check_size(chosen.height, chosen.width, file)
     rows = [[_cell_text(cell) for cell in row] for row in chosen.to_python()]

@@ -1,5 +1,6 @@
 """What each column holds: numbers, booleans, dates or text. What a file leaves open is asked, not guessed."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,9 +55,8 @@ def interpret(grid: Grid, options: TableOptions, trained: Mapping[str, str] | No
                 f"{np.isinf(values).argmax() + 1:,}.\nPut a number there, or leave the cell empty."
             )
     frame = pd.DataFrame(columns, copy=False)
-    frame.attrs[FORMATS] = {
-        name: written for name, written in formats.items() if written not in ("", dates.ISO)
-    }
+    formats = {name: written for name, written in formats.items() if written not in ("", dates.ISO)}
+    frame.attrs[FORMATS] = json.dumps(formats)
     return frame
 
 
@@ -69,7 +69,7 @@ def interpret_column(name: str, column: Any) -> tuple[pd.Series, str | None]:
         raise UserError(f"Complex data not supported, in column {name!r}. Split it into two columns.")
     cells = trimmed(pa.chunked_array([pa.array(series.astype("string")).cast(pa.string())]))
     frame = interpret(Grid("the table", {name: cells}), TableOptions())
-    return frame[name], frame.attrs[FORMATS].get(name)
+    return frame[name], json.loads(frame.attrs[FORMATS]).get(name)
 
 
 def _stored(cells: pa.ChunkedArray, *, as_text: bool) -> Any:
@@ -105,7 +105,7 @@ def _words(name: str, cells: pa.ChunkedArray, grid: Grid) -> Any:
     if (row := numbers.odd_cell(cells)) is not None:
         raise UserError(
             f"{_place(name, cells, row, grid)}, which is not a plain number.\n"
-            f'Correct or empty such cells, or read the column as categories with --set "text={name}".'
+            f'Correct or empty such cells, or read the column as categories with --set "table.text={name}".'
         )
     return _categories(cells)
 
@@ -117,7 +117,7 @@ def _dates(
     if not found:
         raise UserError(
             f"{_place(name, cells, row, grid)}, which is not a date written like the others.\n"
-            f'Write dates as 2024-01-31, or read the column as categories with --set "text={name}".'
+            f'Write dates as 2024-01-31, or read the column as categories with --set "table.text={name}".'
         )
     first = {"day-first": "%d", "month-first": "%m", None: (trained or "")[:2]}[options.dates]
     chosen = [written for written in found if len(found) == 1 or written[:2] == first]
@@ -126,7 +126,7 @@ def _dates(
         raise UserError(
             f"{_place(name, cells, int((one > other).argmax() or (one < other).argmax()), grid)}, which may "
             "have the day or the month first.\n"
-            "Write dates as 2024-01-31, or add --set dates=day-first or month-first."
+            "Write dates as 2024-01-31, or add --set table.dates=day-first or month-first."
         )
     return chosen[0], found[chosen[0]].to_numpy()
 
@@ -147,7 +147,7 @@ def _decimal_mark(
         return mark
     raise UserError(
         f"{_place(name, cells, row, grid)}, where {mark!r} may mark decimals or thousands.\n"
-        "Save the numbers without thousands marks, or add --set decimal=point or decimal=comma."
+        "Save the numbers without thousands marks, or add --set table.decimal=point or decimal=comma."
     )
 
 

@@ -106,7 +106,7 @@ def _choose_features(
     constant = [name for name, column in columns.items() if name not in ids and _is_constant(column)]
     if ids:
         notices.warning(
-            f"Not used as features, since they look like ids: {_some(ids)}; --set keep=NAME uses one."
+            f"Not used as features, since they look like ids: {_some(ids)}; --set table.keep=NAME uses one."
         )
     if constant:
         notices.info(f"Not used as features, since they never vary: {_some(constant)}.")
@@ -115,7 +115,7 @@ def _choose_features(
             min(owners, key=lambda name: (not identifiers.names_people(name), -frame[name].nunique()))
         ]
         notices.warning(
-            f"Rows with one {grouping[0]!r} stay in one part; --set groups=off splits them freely."
+            f"Rows with one {grouping[0]!r} stay in one part; --set table.groups=off splits them freely."
         )
     unused = {*ids, *constant, *grouping}
     return [name for name in frame if name not in unused], _groups(frame[grouping[0]]) if grouping else None

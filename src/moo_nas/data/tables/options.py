@@ -15,7 +15,10 @@ MAX_DOCUMENT_BYTES = 100_000_000
 """Of a workbook, an ARFF file or a KEEL file, whose readers hold every cell as an object."""
 
 FORMATS = "moo_nas.formats"
-"""The key in a frame's `attrs` of the decimal mark or date format in which each column was written."""
+"""The key in a frame's `attrs` of the decimal mark or date format in which each column was written.
+
+They are JSON text, since pandas copies a dictionary there each time that a column is taken.
+"""
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")

@@ -1,0 +1,74 @@
+"""Architecture search without training: a sentence's scores are looked up in a table of trained networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import moocore
+import numpy as np
+
+from moo_nas.core.arrays import Floats
+from moo_nas.core.errors import UserError, unknown
+from moo_nas.core.problem import Objective, Problem, Scores
+from moo_nas.core.settings import Settings, setting
+from moo_nas.core.spaces import Sentences
+from moo_nas.data.networks import key, load_networks
+
+COSTS = ("params", "flops")
+ABSENT = "the table has no such network"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookupSettings(Settings):
+    data: Path | None = setting(None, "The table's file or folder, in place of a download")
+    objectives: tuple[str, ...] = setting((), "Among the table's measures; otherwise its first two")
+
+
+class LookupProblem(Problem):
+    """The space is sentences, not programs: two sentences for one network were trained apart, and differ."""
+
+    def __init__(self, name: str, settings: LookupSettings, preset: str = "default") -> None:
+        self.name, self.preset, self.table = name, preset, load_networks(name, settings.data)
+        self.space = Sentences(self.table.grammar)
+        measures = self.table.measures
+        chosen = [objective.lower() for objective in settings.objectives] or list(measures[:2])
+        for objective in chosen:
+            if objective not in measures:
+                raise unknown(f"{name} objective", objective, measures)
+        if len(set(chosen)) < len(chosen):
+            raise UserError("objectives must name each objective once.")
+        self.values = np.array(list(self.table.scores.values()))[:, [measures.index(one) for one in chosen]]
+        self.row_of = {network: row for row, network in enumerate(self.table.scores)}
+        self.objectives = [
+            Objective(one, reference=cap, unit=cap) if one in COSTS else Objective(one, True, reference=0.0, unit=1.0)
+            for one, cap in zip(chosen, self.values.max(axis=0).tolist(), strict=True)
+        ]
+
+    @classmethod
+    def load(cls, name: str, preset: str, **settings: Any) -> Problem:
+        return cls(name, LookupSettings.of(settings), preset)
+
+    def defaults(self) -> Mapping[str, Any]:
+        """Chagas et al.'s sizes, under either preset."""
+        return {"pop_size": 50, "generations": 30}
+
+    def evaluate(self, phenotypes: Sequence[str], semantics: bool = False) -> Scores:
+        rows = [self.row_of.get(key(sentence), -1) for sentence in phenotypes]
+        scores = Scores(self.values.take(rows, axis=0))
+        for index, row in enumerate(rows):
+            if row < 0:
+                scores.values[index], scores.errors[index] = np.nan, ABSENT
+        return scores
+
+    def true_front(self) -> Floats:
+        maximize = [objective.maximize for objective in self.objectives]
+        front: Floats = self.values[moocore.is_nondominated(self.values, maximise=maximize)]
+        return front
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "objectives": [objective.name for objective in self.objectives],
+            "size": len(self.values),
+            "fingerprint": self.table.fingerprint,
+        }

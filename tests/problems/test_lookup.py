@@ -1,0 +1,99 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+from moo_nas import get_problem, optimize
+from moo_nas.core.errors import UserError
+from moo_nas.data.networks import TABLES, key, load_networks
+from moo_nas.problems.lookup import ABSENT
+from moo_nas.representations.bnf import Grammar
+
+
+def sentences(name):
+    rules = Grammar(TABLES[name].grammar).rules
+
+    def expand(symbol):
+        if isinstance(symbol, str):
+            return [symbol]
+        choices = (itertools.product(*map(expand, alternative.symbols)) for alternative in rules[symbol])
+        return ["".join(parts) for parts in itertools.chain(*choices)]
+
+    return expand(0)
+
+
+@pytest.fixture
+def half_table(tmp_path):
+    """Every second sentence of grammar A, scoring higher the later it comes."""
+    rows = [f"{text},{row / 1296},{row / 2592}\n" for row, text in enumerate(sentences("ge-cnn-cifar10")[::2])]
+    (tmp_path / "phenotypes.csv").write_text("phenotype,accuracy,f1_score\n" + "".join(rows))
+    return tmp_path / "phenotypes.csv"
+
+
+@pytest.mark.parametrize(("name", "count"), zip(TABLES, (2592, 6426, 6561), strict=True))
+def test_the_grammars_have_the_published_sizes(name, count):
+    assert len(sentences(name)) == len(set(map(key, sentences(name)))) == count
+
+
+@pytest.mark.parametrize(("name", "count"), zip(TABLES, (2482, 2297, 6561), strict=True))
+def test_every_published_network_is_a_sentence(shared, name, count):
+    table = load_networks(name, shared / "data" / "nas")
+    assert len(table.scores) == count
+    assert table.scores.keys() <= set(map(key, sentences(name)))
+
+
+def test_the_published_optima(shared):
+    cifar = get_problem("ge-cnn-cifar10", data=shared / "data" / "nas")
+    best = cifar.evaluate(["(((conv*3)bnorm-pool-dropout)*3)fc*1*128*lr-0.001"]).values
+    assert np.array_equal(cifar.true_front(), best)
+    assert best[0] == pytest.approx([0.872525, 0.877863], abs=1e-6)
+    macro = get_problem("nas-bench-macro", data=shared / "data" / "nas", objectives="accuracy,flops")
+    assert macro.evaluate(["22212202"]).values[0, 0] == pytest.approx(0.9313, abs=1e-4)
+    assert [(one.maximize, one.reference) for one in macro.objectives] == [(True, 0), (False, 105_660_928)]
+
+
+def test_a_search_counts_absent_networks_as_failed(half_table, caplog):
+    problem = get_problem("ge-cnn-cifar10", data=half_table)
+    result = optimize(problem, "nsga2")
+    assert result.evaluations == 1550
+    assert result.failure_reasons[ABSENT] > 0
+    assert result.F.tolist() == [list(problem.table.scores[result.solutions[0]])]
+    assert result.F[0, 0] > 0.95
+    assert problem.describe()["size"] == 1296
+    assert "has 1,296 networks; the full ge-cnn-cifar10 has 2,482" in caplog.text
+
+
+def test_repeats_are_averaged_whatever_their_spaces(tmp_path):
+    trainings = [("1(Conv ),(Flatten),(Lr 0.01)", "0.25"), ("1(Conv),(Flatten),(Lr 0.01)", "0.75")]
+    records = [{"fields": {"phenotype": text, "accuracy": score, "f1_score": "0E-20"}} for text, score in trainings]
+    (tmp_path / "dump.json").write_text(json.dumps(records))
+    problem = get_problem("ge-cnn-pathmnist", data=tmp_path)
+    assert problem.evaluate([trainings[1][0]]).values.tolist() == [[0.5, 0]]
+
+
+@pytest.mark.parametrize("kept", [0, 10, 5000, -3])
+def test_a_truncated_table(half_table, kept):
+    half_table.write_text(half_table.read_text()[:kept])
+    with pytest.raises(UserError, match="cut short"):
+        get_problem("ge-cnn-cifar10", data=half_table)
+
+
+def test_mistakes(half_table):
+    with pytest.raises(UserError, match="not the table of nas-bench-macro"):
+        get_problem("nas-bench-macro", data=half_table)
+    with pytest.raises(UserError, match="Choose from: accuracy, f1_score"):
+        get_problem("ge-cnn-cifar10", data=half_table, objectives="accuracy,params")
+    with pytest.raises(UserError, match="It works with: ge"):
+        optimize(get_problem("ge-cnn-cifar10", data=half_table), "nsga2", "tree")
+
+
+def test_steps_repeat_the_papers_pattern_and_equal_budgets_close_the_gap(shared):
+    problem = get_problem("ge-cnn-cifar10", data=shared / "data" / "nas")
+
+    def mean_best(engine, runs, **budget):
+        return np.mean([optimize(problem, engine, seed=seed, **budget).F[:, 0].max() for seed in range(runs)])
+
+    paes, steady, generational = (mean_best(engine, 20, steps=30) for engine in ("paes", "smsemoa", "pesa2"))
+    assert paes + 0.05 < steady < generational - 0.01
+    assert mean_best("paes", 10, generations=30) > generational - 0.01

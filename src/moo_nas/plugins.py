@@ -62,7 +62,7 @@ def problem_source(name: str) -> tuple[str, Any]:
     if prefix.lower() == "pymoo":
         return name.lower(), pkgutil.resolve_name("moo_nas.problems.pymoo:PymooProblem")
     path = Path(prefix if prefix.endswith(".py") else name)
-    ending = "/" if path.is_dir() else path.suffix.lower()
+    ending = "/" if path.is_dir() else Path(path.name.lower().replace(".tar.gz", ".tgz")).suffix
     if not path.exists():
         if ending or len(path.parts) > 1:
             raise UserError(f"There is no file or folder {path}. Check the path.")

@@ -28,6 +28,8 @@ class LookupSettings(Settings):
 class LookupProblem(Problem):
     """The space is sentences, not programs: two sentences for one network were trained apart, and differ."""
 
+    Settings = LookupSettings
+
     def __init__(self, name: str, settings: LookupSettings, preset: str = "default") -> None:
         self.name, self.preset, self.table = name, preset, load_networks(name, settings.data)
         self.space = Sentences(self.table.grammar)
@@ -41,7 +43,9 @@ class LookupProblem(Problem):
         self.values = np.array(list(self.table.scores.values()))[:, [measures.index(one) for one in chosen]]
         self.row_of = {network: row for row, network in enumerate(self.table.scores)}
         self.objectives = [
-            Objective(one, reference=cap, unit=cap) if one in COSTS else Objective(one, True, reference=0.0, unit=1.0)
+            Objective(one, reference=cap, unit=cap)
+            if one in COSTS
+            else Objective(one, True, reference=0.0, unit=1.0)
             for one, cap in zip(chosen, self.values.max(axis=0).tolist(), strict=True)
         ]
 

@@ -44,20 +44,19 @@ def allocate(count: int, shape: Shape) -> Pixels:
     return np.empty((count, *shape), np.uint8)
 
 
-def as_bytes(values: NDArray[Any], source: object) -> Pixels:
+def as_bytes(values: NDArray[Any], source: object, *, sixteen_bits: bool = False) -> Pixels:
     """Pixel values from 0 to 255, given those, fractions from 0 to 1, or 16-bit values."""
     if values.dtype == np.uint8:
         return values
     if values.dtype.kind not in "buif":
         raise UserError(f"{source} holds {values.dtype} in place of pixel values. Save the images as uint8.")
     low, high = float(values.min()), float(values.max())
-    if not 0 <= low <= high <= 65535:
+    if not 0 <= low <= high <= (255 if values.dtype.kind == "f" else 65535):
         raise UserError(
             f"{source} has pixel values from {low:g} to {high:g}.\n"
             "Save them from 0 to 255 or from 0 to 1, without standardising them."
         )
-    sixteen_bits = high > 255 or (values.dtype.kind, values.dtype.itemsize) == ("u", 2)
-    scale = 1 / 257 if sixteen_bits else 255 if high <= 1 else 1
+    scale = 1 / 257 if sixteen_bits or high > 255 else 255 if high <= 1 else 1
     result = np.empty(values.shape, np.uint8)
     for index, row in enumerate(values):
         result[index] = np.rint(row * float(scale))
@@ -97,9 +96,12 @@ def open_picture(opener: Opener, source: object) -> Iterator["Image"]:
 def decode(opener: Opener, source: object, shape: Shape) -> Pixels:
     """One picture file, upright and in `shape`."""
     with open_picture(opener, source) as picture:
+        # A large JPEG decodes several times faster at a fraction of its size, kept well above the final one.
+        picture.draft(None, (4 * max(shape),) * 2)
         require("PIL.ImageOps", "nas").exif_transpose(picture, in_place=True)
         if picture.mode.startswith(("I", "F")):
-            return fit(require("PIL.Image", "nas").fromarray(as_bytes(np.asarray(picture), source)), shape)
+            grey = as_bytes(np.asarray(picture), source, sixteen_bits=picture.mode != "F")
+            return fit(require("PIL.Image", "nas").fromarray(grey), shape)
         return fit(picture, shape)
 
 

@@ -68,7 +68,13 @@ def interpret_column(name: str, column: Any) -> tuple[pd.Series, str | None]:
     if series.dtype.kind == "c":
         raise UserError(f"Complex data not supported, in column {name!r}. Split it into two columns.")
     cells = trimmed(pa.chunked_array([pa.array(series.astype("string")).cast(pa.string())]))
-    frame = interpret(Grid("the table", {name: cells}), TableOptions())
+    try:
+        frame = interpret(Grid("the table", {name: cells}), TableOptions())
+    except UserError as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(
+            f"{cause}\nConvert it with pandas: to_numeric, to_datetime or astype('category')."
+        ) from None
     return frame[name], json.loads(frame.attrs[FORMATS]).get(name)
 
 

@@ -98,8 +98,9 @@ def _download(file: File, path: Path) -> None:
         cause = f"the folder cannot be written ({error.strerror}; MOO_NAS_DATA names another)"
     else:
         return
+    source = f" from MOO_NAS_MIRROR ({mirror})" if mirror else ""
     raise UserError(
-        f"Could not download {file.name}: {cause}.\n"
+        f"Could not download {file.name}{source}: {cause}.\n"
         f"Get {file.url} and save it as {path}, or name your copy with --data."
     )
 

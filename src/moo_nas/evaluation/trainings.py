@@ -48,7 +48,7 @@ class Trainings:
         return [futures[network.text].result().until(epochs) for network in networks]
 
     def weights(self, network: Trainable, epochs: int) -> tuple[Training, bytes]:
-        """A network's full record and last state. It is trained again if the store has dropped its weights."""
+        """A network's full record and last state. It trains again if the store dropped its weights."""
         (training,) = self.train([network], epochs)
         state = self._store.state(self._trainer.key, network.text, training.epochs)
         if state is None and not training.failure:
@@ -78,7 +78,7 @@ class Trainings:
 
 
 class Connection:
-    """A problem's store and workers. Unless it is given them, it has a temporary store and its own workers."""
+    """A problem's store and workers. Unless given them, it has a temporary store and its own workers."""
 
     def __init__(self, store: Path | None) -> None:
         self._path, self._lock = store, threading.Lock()

@@ -1,0 +1,149 @@
+"""Scoring candidates by training each one in full."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, cast
+
+import numpy as np
+
+from moo_nas.core.arrays import Array, Floats
+from moo_nas.core.errors import UserError
+from moo_nas.core.problem import Evaluator, Objective, Problem, Scores
+from moo_nas.evaluation.accounts import Census, Ledger
+from moo_nas.evaluation.record import Trainable, Training
+from moo_nas.evaluation.trainings import Trainings
+
+
+@dataclass(frozen=True)
+class Candidate:
+    network: Any
+    known: Floats
+    """The objective values, with NaN for those that training decides."""
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(self.network.text.encode()).hexdigest()[:24]
+
+    def values(self, trained: Floats | float) -> Floats:
+        values = self.known.copy()
+        values[np.isnan(values)] = trained
+        return values
+
+
+class TrainingProblem(Protocol):
+    """A problem whose candidates learn in epochs. Its trained objectives are rates, and are maximised."""
+
+    objectives: Sequence[Objective]
+    cases: int
+    epochs: int
+    watts: float
+    measures: list[int]
+    """For each trained objective in order, its column of `Training.scores`."""
+
+    @property
+    def trainings(self) -> Trainings: ...
+
+    def candidate(self, phenotype: Any) -> Candidate:
+        """Raises `UserError` for a phenotype that cannot be trained."""
+
+
+class Verdict(NamedTuple):
+    training: Training
+    prediction: Floats | None = None
+    """The trained objectives, if training was cut short."""
+
+
+class TrainingEvaluator(Evaluator):
+    oversample = 10
+    """Spare samples, to take the place of those in the first population that are over a cap."""
+
+    def __init__(self, problem: TrainingProblem) -> None:
+        super().__init__(cast(Problem, problem))
+        self.task, self.ledger, self.census = problem, Ledger(), Census()
+        self.probe_epochs = max(round(problem.epochs / 3), 1)
+        """Semantics are the outputs after so many epochs, so that a probe costs only part of a training."""
+        self.overhead = 0.0
+        self.assistance = "no surrogate"
+
+    def evaluate(self, phenotypes: Sequence[Any], semantics: bool) -> Scores:
+        candidates, errors = self._candidates(phenotypes)
+        networks: list[Trainable | None] = [
+            candidates[row].network if row in candidates else None for row in range(len(phenotypes))
+        ]
+        self.census.count(networks)
+        verdicts = self.judge(
+            {candidate.key: candidate for candidate in candidates.values()}, len(phenotypes)
+        )
+        values = np.zeros((len(phenotypes), len(self.task.objectives)))
+        outputs = np.zeros((len(phenotypes), self.task.cases * semantics), np.float32)
+        measured = np.ones(len(phenotypes), bool)
+        for row, candidate in candidates.items():
+            training, prediction = verdicts[candidate.key]
+            self.ledger.compare(candidate.key, training, self.task.epochs)
+            if training.failure:
+                errors[row] = training.failure
+                continue
+            measured[row] = prediction is None
+            values[row] = candidate.values(self.scores(training) if prediction is None else prediction)
+            if semantics:
+                outputs[row] = training.until(self.probe_epochs).probes[-1]
+        return Scores(values, None, outputs if semantics else None, errors, measured)
+
+    def judge(self, candidates: dict[str, Candidate], batch: int) -> dict[str, Verdict]:
+        """Train the distinct candidates of a batch of `batch` phenotypes."""
+        trainings = self.train(candidates, self.task.epochs, (0, batch))
+        return {key: Verdict(training) for key, training in trainings.items()}
+
+    def probe(self, phenotype: Any) -> Array | None:
+        for training in self.train(self._candidates([phenotype])[0], self.probe_epochs).values():
+            if not training.failure:
+                return np.asarray(training.probes[-1], np.float32)
+        return None
+
+    def preselect(self, phenotypes: Sequence[Any], count: int) -> Sequence[int]:
+        """The first samples that can be trained."""
+        candidates, errors = self._candidates(phenotypes)
+        return [*candidates, *errors][:count]
+
+    def train(
+        self, candidates: dict[Any, Candidate], epochs: int, bar: tuple[float, float] = (0, 0)
+    ) -> dict[Any, Training]:
+        """Train and charge. Meanwhile the batch's progress moves along the stretch `bar`."""
+        networks = [candidate.network for candidate in candidates.values()]
+        trainings = self.task.trainings.train(
+            networks, epochs, lambda share: self.tick(int(bar[0] + share * (bar[1] - bar[0])))
+        )
+        for candidate, training in zip(candidates.values(), trainings, strict=True):
+            self.ledger.charge(candidate.key, training)
+        return dict(zip(candidates, trainings, strict=True))
+
+    def scores(self, training: Training) -> Floats:
+        """The trained objectives after the last epoch."""
+        return training.scores[-1, self.task.measures]
+
+    def state(self) -> dict[str, Any]:
+        accounts = {"ledger": dataclasses.asdict(self.ledger), "census": dataclasses.asdict(self.census)}
+        return {**accounts, "overhead": self.overhead, "surrogate": self.assistance}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state["surrogate"] != self.assistance:
+            raise UserError(f"The checkpoint has {state['surrogate']}. Use the same, or another file.")
+        self.ledger, self.census = Ledger(**state["ledger"]), Census(**state["census"])
+        self.overhead = state["overhead"]
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "training": self.ledger.report(self.task.watts, self.overhead),
+            "layers": self.census.report(),
+        }
+
+    def _candidates(self, phenotypes: Sequence[Any]) -> tuple[dict[int, Candidate], dict[int, str]]:
+        candidates, errors = {}, {}
+        for row, phenotype in enumerate(phenotypes):
+            try:
+                candidates[row] = self.task.candidate(phenotype)
+            except UserError as error:
+                errors[row] = str(error)
+        return candidates, errors

@@ -1,0 +1,80 @@
+"""The surrogate's rules: where training pauses, what predicts its end, and which networks go on."""
+
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from moo_nas.core.arrays import Array, Floats
+from moo_nas.evaluation import promotion
+from moo_nas.evaluation.forecast import CurveForecast, Glimpse, SemanticForecast
+
+
+class Forecast(Protocol):
+    def predict(self, glimpses: Glimpse) -> tuple[Floats, Floats]: ...
+
+
+class Outlook(NamedTuple):
+    """A stage's networks beside the measured ones, in all objectives, signed so that more is better."""
+
+    mean: Floats
+    spread: Floats
+    measured: Floats
+    trained: Array
+    """Which objectives training decides."""
+    reference: Floats
+
+
+class Rule(Protocol):
+    stages: ClassVar[tuple[float, ...]]
+    """Where training pauses, as shares of the epochs."""
+    promote: ClassVar[float]
+    """The share of the networks at a stage that go on."""
+    by_generation: ClassVar[bool]
+    """Whether the first generation trains in full, and each later one competes only within itself."""
+    fewest: ClassVar[int]
+    """Until so many networks are measured, the learning curve stands in for the model."""
+
+    def fit(self, seen: Glimpse, finals: Floats) -> Forecast: ...
+
+    def promise(self, outlook: Outlook) -> Floats:
+        """Higher for the networks that should go on."""
+
+
+class Thesis:
+    """NeuroLGP-SM (Stapleton's thesis, 5.3.2)."""
+
+    stages: ClassVar[tuple[float, ...]] = (1 / 3,)
+    promote: ClassVar[float] = 0.4
+    by_generation: ClassVar[bool] = True
+    fewest: ClassVar[int] = 0
+
+    def fit(self, seen: Glimpse, finals: Floats) -> Forecast:
+        return SemanticForecast(seen, finals)
+
+    def promise(self, outlook: Outlook) -> Floats:
+        mean, spread, measured, trained, reference = outlook
+        if len(trained) == 1:
+            return promotion.expected_improvement(mean[:, 0], spread[:, 0], measured.max())
+        gains = promotion.expected_hypervolume_improvement(mean, spread, measured, reference)
+        # Where no draw improves on the front, the nearer miss comes first.
+        misses = promotion.lead(mean + 3 * spread, np.vstack([mean, measured]), trained) - 1
+        return np.where(gains > 0, gains, misses)
+
+
+class Staged:
+    """Successive halving, steered by a forecast that corrects the learning curve."""
+
+    stages: ClassVar[tuple[float, ...]] = (0.1, 1 / 3)
+    promote: ClassVar[float] = 0.35
+    by_generation: ClassVar[bool] = False
+    fewest: ClassVar[int] = 5
+
+    def fit(self, seen: Glimpse, finals: Floats) -> Forecast:
+        return CurveForecast(seen, finals)
+
+    def promise(self, outlook: Outlook) -> Floats:
+        mean, spread, measured, trained, _ = outlook
+        return promotion.lead(mean + 0.5 * spread, np.vstack([mean, measured]), trained)
+
+
+RULES: dict[str, Rule] = {"staged": Staged(), "thesis": Thesis()}

@@ -1,0 +1,1 @@
+"""Search for convolutional networks that classify images."""

@@ -1,0 +1,121 @@
+"""A trained network as a file that Keras alone can load, and labelling new images with such a file."""
+
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from moo_nas.core.errors import UserError, notices, require
+from moo_nas.data.images import load_unlabelled
+from moo_nas.evaluation.process import JobError
+from moo_nas.problems.cnn.network import Network
+from moo_nas.problems.cnn.picture import draw
+from moo_nas.problems.cnn.trainer import CnnTrainer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from moo_nas.problems.cnn.problem import CNNProblem
+
+VERSION = 1
+CARD = "moo-nas.json"
+"""An extra member of the `.keras` archive, which Keras ignores: the class names and the test scores."""
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def export(problem: "CNNProblem", network: Network, path: Path) -> list[Path]:
+    paths = [path] if path.suffix else [path.with_suffix(".keras"), path.with_suffix(".png")]
+    if paths[0].suffix.lower() not in (".keras", *_PICTURES):
+        raise UserError(
+            f"A network cannot be saved as {path.suffix}. Use .keras, {', '.join(_PICTURES)} or no suffix."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for each in paths:
+        if each.suffix.lower() in _PICTURES:
+            draw(network).savefig(each, dpi=150)
+        else:
+            each.write_bytes(_archive(problem, network))
+    return paths
+
+
+def _archive(problem: "CNNProblem", network: Network) -> bytes:
+    try:
+        training, state = problem.trainings.weights(network, problem.epochs)
+    except JobError as error:
+        raise UserError(f"Cannot export this network: {error}.") from None
+    accuracy, f1_score = training.held_out.tolist()
+    card = {
+        "version": VERSION,
+        "classes": problem.classes,
+        "test_accuracy": accuracy,
+        "test_f1_score": f1_score,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder) / "network.keras"
+        _classifier(problem.trainer, network, state).save(draft)
+        with zipfile.ZipFile(draft, "a") as archive:
+            archive.writestr(CARD, json.dumps(card))
+        notices.info(f"The exported network has test accuracy {accuracy:.4f} and macro F1 {f1_score:.4f}.")
+        return draft.read_bytes()
+
+
+def _classifier(trainer: CnnTrainer, network: Network, state: bytes) -> Any:
+    """From pixels (0 to 255) of any height and width to class probabilities."""
+    keras = _keras()
+    height, width, channels = trainer.parts.images.shape[1:]
+    layers = [
+        keras.Input((None, None, channels), name="images"),
+        keras.layers.Resizing(height, width, antialias=True, name="resize"),
+        trainer.learner(network, state).model,
+        keras.layers.Softmax(name="probabilities"),
+    ]
+    return keras.Sequential(layers, name="classifier")
+
+
+def predict_images(model: Path | str, inputs: Sequence[Path | str]) -> "pd.DataFrame":
+    """A row for each image, with `file`, `label` and `confidence`. Inputs are pictures, folders or arrays."""
+    import pandas as pd
+
+    classes = _classes(Path(model))
+    try:
+        classifier = _keras().saving.load_model(model, compile=False)
+    except (ValueError, KeyError, OSError, TypeError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"Keras cannot load {model}: {str(error).splitlines()[0]}\nExport it again."
+        ) from None
+    frames = []
+    for source in map(Path, inputs):
+        names, images = load_unlabelled(source, classifier.get_layer("network").input_shape[1:])
+        outputs = classifier.predict(images, verbose=0)
+        if source.suffix.lower() in (".npz", ".npy"):
+            names = [f"{source}[{name}]" for name in names]
+        labels = np.array(classes)[outputs.argmax(axis=1)]
+        frames.append(pd.DataFrame({"file": names, "label": labels, "confidence": outputs.max(axis=1)}))
+    if not frames:
+        raise UserError("There are no images to label. Give a picture, a folder of pictures, or an .npz.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _classes(model: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(model) as archive:
+            card = json.loads(archive.read(CARD))
+        if card["version"] > VERSION:
+            raise UserError(f"{model} has format {card['version']}, from a newer moo-nas. Upgrade to use it.")
+        return list(card["classes"])
+    except OSError as error:
+        raise UserError(f"Cannot read the model {model}: {error.strerror}. Check the path.") from None
+    except (KeyError, json.JSONDecodeError, zipfile.BadZipFile):
+        raise UserError(
+            f"{model} is damaged, or was not written by moo-nas. Make one with moo-nas export."
+        ) from None
+
+
+def _keras() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    return require("keras", "nas")

@@ -70,7 +70,7 @@ def speed():
     plain, plain_cpu, count = timed(__file__, "plain")
     print(f"{count.strip()} networks. benchmark: {ours:.1f} s ({our_cpu:.1f} s of processor time)")
     print(
-        f"plain Keras: {plain:.1f} s ({plain_cpu:.1f} s). Ratio {plain / ours:.2f} ({plain_cpu / our_cpu:.2f})"
+        f"plain loop: {plain:.1f} s ({plain_cpu:.1f} s). Ratio {plain / ours:.2f} ({plain_cpu / our_cpu:.2f})"
     )
 
 

@@ -156,7 +156,7 @@ class CNNProblem(Problem):
         if self.preset == "default" and not self._announced:
             self._announced, settings, parts = True, self.settings, self.parts
             notices.info(
-                f"{self.name}: each network trains for {self.epochs} epochs on {len(parts.train):,} images of "
+                f"{self.name}: networks train for {self.epochs} epochs on {len(parts.train):,} images of "
                 f"{'x'.join(map(str, self.space.shape))}, with {len(parts.validation):,} for validation and "
                 f"{len(parts.test):,} held out. Networks over {settings.max_flops:,} FLOPs are left out.\n"
                 "For the published protocol, which takes days, use --preset paper."

@@ -18,6 +18,8 @@ class ProblemRecord:
     objectives: list[str]
     maximise: list[bool]
     reference: list[float] | None = None
+    units: list[float] | float = 1.0
+    """What each objective is divided by before a distance is measured."""
     true_front: list[list[float]] | None = None
     data: dict[str, Any] = dataclasses.field(default_factory=dict)
 

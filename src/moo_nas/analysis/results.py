@@ -57,7 +57,9 @@ class ProblemResults:
         self.methods: dict[tuple[str, str], MethodResults] = {}
         self.notes: dict[str, None] = {}
         self.held_out = False
-        self._true_front = None if problem.true_front is None else np.array(problem.true_front)
+        self._true_front = (
+            None if problem.true_front is None else np.divide(problem.true_front, problem.units)
+        )
 
     def add(self, run: RunRecord) -> tuple[dict[str, Any], Floats]:
         """Take in a run, and return its row of runs.csv and its convergence curve."""
@@ -108,7 +110,8 @@ class ProblemResults:
             "failures": sum(run.failures.values()),
         }
         if self._true_front is not None:
-            row["igd_plus"] = indicators.igd_plus(run.values, self.problem.maximise, self._true_front)
+            scaled = run.values / np.array(self.problem.units)
+            row["igd_plus"] = indicators.igd_plus(scaled, self.problem.maximise, self._true_front)
         for prefix, values in (("chosen_", run.values), ("test_chosen_", run.test_values)):
             if values is not None and run.selected is not None:
                 names = [prefix + name for name in self.problem.objectives]

@@ -295,7 +295,8 @@ class Run:
         return self._history[-1][0] * 5 // 4 + 1 if self._history else 1
 
     def _pause(self) -> int:
-        return min(self._next_mark(), HOPELESS) if self.evaluations < HOPELESS else self._next_mark()
+        mark = max(self._next_mark(), self.evaluations + 1)  # A resumed run may be mid-brood, past its mark.
+        return min(mark, HOPELESS) if self.evaluations < HOPELESS else mark
 
     def _tidy(self) -> None:
         """After scoring: give up on a hopeless run, note the front, and free the slots that nobody holds."""

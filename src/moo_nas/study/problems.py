@@ -73,6 +73,7 @@ def _record(problem: Problem, code: Path | None) -> ProblemRecord:
         objectives=names,
         maximise=[bool(objective.maximize) for objective in problem.objectives],
         reference=None if None in reference else plain(reference),
+        units=plain([objective.unit or 1.0 for objective in problem.objectives]),
         true_front=None if front is None else plain(front[:: 1 + len(front) // _MOST_TRUE_POINTS]),
         data=plain(problem.describe()) | digest,
     )

@@ -1,0 +1,80 @@
+"""What a study costs as a whole process: start-up, Chagas's study, a second core, and ten times the runs.
+
+python benchmarks/studies.py DATA [PART ...]
+
+DATA holds uci/ and nas/. The parts are start, chagas and scale; by default all.
+"""
+
+import csv
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+PYMOO = """
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.optimize import minimize
+from pymoo.problems import get_problem
+print(minimize(get_problem("zdt1"), NSGA2(pop_size=100), ("n_eval", 25_000), seed=1).F)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    search: float = 0.0
+
+
+def python(*arguments):
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    errors = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(errors.decode())
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def study(*flags):
+    with tempfile.TemporaryDirectory() as out:
+        cost = python("-m", "moo_nas", "benchmark", *flags, "--out", out)
+        with Path(out, "runs.csv").open() as file:
+            return cost._replace(search=sum(float(row["seconds"]) for row in csv.DictReader(file)))
+
+
+def start(data):
+    commands = {
+        "moo-nas --help": ["-m", "moo_nas", "--help"],
+        "benchmark on ZDT1": ["-m", "moo_nas", "benchmark", "--problem", "zdt1", "--evaluations", 25_000],
+        "the same as a pymoo script": ["-c", PYMOO],
+    }
+    rounds = [[python(*command).seconds for command in commands.values()] for _ in range(6)]
+    for name, seconds in zip(commands, zip(*rounds[1:], strict=True), strict=True):
+        print(f"{name}: {statistics.median(seconds):.2f} s (median of 5)")
+
+
+def chagas(data):
+    flags = ROOT / "studies/chagas.toml", "--data", data / "nas", "--on", "accuracy,f1_score"
+    study(*flags, "--runs", 1, "--workers", 1)
+    print(f"Chagas's study, to the report: {study(*flags).seconds:.1f} s")
+
+
+def scale(data):
+    flags = ["--algo", "nsga2,spea2", "--repr", "tree", "--problem", "ion,spect,yeast2,abal1,climate"]
+    flags += ["--preset", "paper", "--data", data / "uci"]
+    study(*flags, "--runs", 1, "--workers", 1)
+    tenth, one, two = (study(*flags, "--runs", runs, "--workers", count) for runs, count in ((10, 1), (100, 1), (100, 2)))
+    print(f"1,000 GP runs: {one.seconds:.1f} s with one worker, {two.seconds:.1f} s with two: {one.seconds / two.seconds:.2f}x")
+    print(f"All but the search (start-up, held-out scores, storage, report): {one.seconds / one.search - 1:.1%} of {one.search:.1f} s")
+    print(f"100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time, {tenth.megabytes:.0f} MB to {one.megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start, chagas, scale)}
+    for name in sys.argv[2:] or parts:
+        parts[name](Path(sys.argv[1]))

@@ -1,0 +1,146 @@
+import html
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.datasets import load_breast_cancer
+
+from moo_nas import cli
+from moo_nas.core.errors import notices
+
+STUDIES = Path(__file__).parents[2] / "studies"
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Runs a `moo-nas` command line in this process, and gives its status, output and notices."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    for name in ("handlers", "propagate"):
+        monkeypatch.setattr(notices, name, getattr(notices, name))
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["moo-nas", *shlex.split(line)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, *capsys.readouterr()
+
+    level = notices.level
+    yield command
+    notices.setLevel(level)
+
+
+def imported(line):
+    command = [sys.executable, "-X", "importtime", "-m", "moo_nas", *line.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return set(re.findall(r"\| +([\w.]+)$", log, re.MULTILINE))
+
+
+def test_help_and_a_plain_run_import_only_what_they_need():
+    assert not imported("--help") & {"numpy", "numba", "rich"}
+    heavy = {"pandas", "matplotlib", "sklearn", "scipy.stats", "joblib", "keras", "tensorflow", "pymoo"}
+    assert not imported("benchmark --problem zdt1 --evaluations 200") & heavy
+
+
+def test_one_run_shows_its_front_with_the_choice_marked(run, tmp_path):
+    status, output, _ = run("benchmark --problem wine --pop 20 --generations 3")
+    assert status == 0
+    assert re.search(r"tpr +tnr +test_tpr +test_tnr +solution", output)
+    assert len(re.findall(r"^\* +\d", output, re.MULTILINE)) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_from_a_users_table_to_new_labels(run, tmp_path):
+    table = load_breast_cancer(as_frame=True).frame.iloc[:, -6:].rename(columns={"worst symmetry": "=1+1"})
+    table.to_csv("<script>.csv", index=False)
+    line = "benchmark --algo nsga2,random --problem '<script>.csv' --target target --pop 30 --generations 5"
+    status, output, _ = run(f"{line} --runs 3 --workers 1 --out study")
+    assert (status, "no significant difference" in output) == (0, True)
+    assert "<script>" not in Path("study/report.html").read_text()
+    fronts = pd.read_csv("study/fronts.csv")
+    assert list(fronts.groupby(["algo", "seed"])["selected"].sum()) == [1] * 6
+    assert not fronts["solution"].str.match("[=+@-]").any()
+
+    repeat = re.search("<pre>(.*)</pre>", Path("study/report.html").read_text())[1]
+    assert "6 runs already finished" in run(html.unescape(repeat))[2]
+
+    status, output, _ = run("select study --algo NSGA2 --bound tpr>=0.95")
+    rows = [row.lstrip("* ").split() for row in output.splitlines() if "nsga2" in row]
+    assert [row[3] for row in rows] == ["1", "2", "3"]
+    assert all(float(row[4]) >= 0.95 for row in rows)
+
+    assert run("export study --algo nsga2 --seed 2 --out model.json")[0] == 0
+    assert run("predict model.json '<script>.csv' --out labels.csv")[0] == 0
+    assert (pd.read_csv("labels.csv")["label"] == table["target"]).mean() > 0.8
+    assert "over 3 blocks" in run("compare study/runs.csv --on test_hypervolume")[1]
+    assert "tpr of the Borda choice" in run("report study --on tpr")[1]
+
+
+def test_a_dry_run_writes_nothing(run, tmp_path):
+    status, output, _ = run(
+        "benchmark --algo nsga2,pesa2 --problem zdt1 --runs 7 --evaluations 1000 --out new --dry-run"
+    )
+    assert (status, "14 runs and 14,000 evaluations to do" in output) == (0, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_compare_gives_the_published_figures(run, shared):
+    status, output, _ = run(f"compare {shared}/data/reference/demsar2006.csv --out page")
+    assert status == 0
+    assert all(figure in output for figure in ("3.143", "1.929", "9.857", "10.952", "11.640", "CD = 1.254"))
+    assert Path("page/figures/critical-difference.pdf").exists()
+
+
+def test_chagas_goes_from_one_command_to_the_report(run, shared):
+    assert (
+        run(
+            f"benchmark {STUDIES}/chagas.toml --data {shared}/data/nas --workers 1 --on accuracy --out chagas"
+        )[0]
+        == 0
+    )
+    assert "2.848" in Path("chagas/report.html").read_text()
+    assert list(pd.read_csv("chagas/runs.csv")["evaluations"]) == [1550] * 70
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [("list", "ge-cnn-cifar10"), ("list MOEA/D", "moead.decomposition"), ("data", "built in"), ("", "Usage")],
+)
+def test_listings(run, line, shown):
+    status, output, _ = run(line)
+    assert (status, shown in output) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("benchmark", "Name a problem"),
+        ("benchmark --problem zdt1 --algo nsga", "Did you mean 'nsga2'"),
+        ("benchmark --problem zdt1 --popsize 3", "--pop"),
+        ("benchmark --problem zdt1 --pop many", "whole number"),
+        ("benchmark --problem zdt1 --workers 0", "workers must be"),
+        ("benchmark --problem zdt1 --set nonsense", "KEY=VALUE"),
+        ("benchmark --problem zdt1 --steps 3 --generations 3", "one budget"),
+        ("benchmark --problem zdt1 --repr tree", "real"),
+        ("benchmark --problem zdt1 --preselect", "--surrogate"),
+        ("benchmark --problem absent.csv", "absent.csv"),
+        ("benchmark absent.toml", "absent.toml"),
+        ("report .", "not a study's folder"),
+        ("compare absent.csv", "absent.csv"),
+        ("predict model.txt rows.csv", ".json or .keras"),
+        ("predict model.json rows.csv", "model.json"),
+        ("list nsga", "Did you mean"),
+        ("data nothing", "Unknown data set"),
+        ("frobnicate", "frobnicate"),
+    ],
+)
+def test_a_mistake_is_two_lines_and_status_two(run, line, cause):
+    status, output, message = run(line)
+    assert (status, output) == (2, "")
+    assert cause in message
+    assert len(message.splitlines()) <= 2

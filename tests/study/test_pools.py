@@ -1,0 +1,85 @@
+"""Real processes: a study that is killed, and a cluster that loses a worker."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+from distributed import LocalCluster
+
+from moo_nas.core.errors import UserError
+from moo_nas.study import open_study, pools, run_study
+from moo_nas.study.api import Study
+
+FLAGS = {"algo": "nsga2,pesa2", "problem": "zdt1", "pop": 20, "evaluations": 40_000, "runs": 12}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return run_study(**FLAGS, workers=1)
+
+
+def assert_same(study, expected):
+    pd.testing.assert_frame_equal(study.runs.drop(columns="seconds"), expected.runs.drop(columns="seconds"))
+    pd.testing.assert_frame_equal(study.fronts, expected.fronts, check_exact=True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_killed_study_leaves_no_worker_and_resumes(expected, tmp_path, monkeypatch, number):
+    flags = [
+        f"--{name}={value}" for name, value in (FLAGS | {"out": tmp_path, "workers": 2, "runs": 5000}).items()
+    ]
+    command = [sys.executable, "-m", "moo_nas", "benchmark", *flags]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            while not list(tmp_path.glob("runs/*/seed2-*.json")):
+                assert process.poll() is None
+                time.sleep(0.005)
+            workers = process.children()
+        finally:
+            (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+        message = process.stderr.read()  # Ends only when every worker has closed its end too.
+        status = process.wait()
+    assert len(workers) >= 2
+    assert "Traceback" not in message
+    if number != signal.SIGKILL:
+        assert (status, "the same command resumes" in message) == (128 + number, True)
+
+    monkeypatch.setattr(Study, "report", lambda self: None)
+    kept = open_study(tmp_path).runs
+    resumed = run_study(**FLAGS, out=tmp_path, workers=1)
+    assert len(kept.merge(resumed.runs)) == len(kept) > 0
+    resumed.runs, resumed.fronts = (
+        frame.query("seed <= 12").reset_index(drop=True) for frame in (resumed.runs, resumed.fronts)
+    )
+    assert_same(resumed, expected)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(expected):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        doomed = [cluster.workers[0].pid]
+
+        def kill_midway(progress):
+            if progress.finished == 8 and doomed:
+                os.kill(doomed.pop(), signal.SIGKILL)
+
+        assert_same(run_study(**FLAGS, cluster=cluster.scheduler_address, progress=kill_midway), expected)
+    assert not doomed
+
+
+def test_a_cluster_that_does_not_answer_is_explained(monkeypatch):
+    monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(UserError, match="No Dask scheduler answers"):
+            run_study(**FLAGS, cluster=f"127.0.0.1:{silent.getsockname()[1]}")

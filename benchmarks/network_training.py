@@ -20,17 +20,8 @@ NETWORKS, SEED = 20, 1
 
 def networks_of_the_run(problem, count):
     """The distinct networks that random search with this seed trains."""
-    run, networks = start(problem, "random", "ge", pop_size=count, evaluations=count, seed=SEED), {}
-
-    def collect(phenotypes, semantics):
-        networks.update({(each := problem.space.network(program)).text: each for program in phenotypes})
-        raise StopIteration
-
-    run.evaluator.evaluate = collect
-    try:
-        run.finish()
-    except StopIteration:
-        return list(networks.values())
+    programs = start(problem, "random", "ge", pop_size=count, evaluations=count, seed=SEED).ask()
+    return list({network.text: network for network in map(problem.space.network, programs)}.values())
 
 
 def plain_loop():

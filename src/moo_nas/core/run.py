@@ -111,6 +111,7 @@ class Run:
 
     def ask(self) -> list[Any]:
         """The phenotypes that await scores; the same ones until they are told. Empty once the run is done."""
+        self._preselect()
         while self._asked is None and not self.done:
             start, stop = self._search.conceive(self.budget)
             slots, phenotypes = self._outside.phenotypes(

@@ -33,7 +33,9 @@ def sentences(bnf):
 def samples(space, representation, count):
     problem = get_problem("digits")
     problem.space = space
-    return start(problem, "random", representation, pop_size=count, evaluations=count).ask()
+    run = start(problem, "random", representation, pop_size=count, evaluations=count)
+    run.evaluator.oversample = 1  # No spare sample may stand in for a bad one.
+    return run.ask()
 
 
 def test_grammar_a_builds_the_papers_network():

@@ -11,44 +11,57 @@ _COLOURS = {"conv": "#bcd7f0", "dense": "#f5d0a9", "batchnorm": "#e3d5f0", "drop
 _COLOURS |= dict.fromkeys(["maxpool", "avgpool", "gap"], "#c5e5c5") | dict.fromkeys(
     ["concat", "add"], "#f4c2c2"
 )
-_COLUMN, _ROW = 2.5, 0.68
+_INK = "#555555"
+_COLUMN, _ROW = 2.0, 0.72
 """Inches."""
+_HALF_BOX = 0.24
+"""Rows."""
+
+Stop = tuple[Layer, int]
+"""A layer at its own depth; or its output passing through a later row, where it keeps a place free."""
 
 
 def draw(network: Network) -> "Figure":
     """A box for each layer with its output shape, a row for each depth, and branches side by side."""
     from matplotlib.figure import Figure
 
-    rows: list[list[Layer]] = [[] for _ in range(network.depth + 1)]
-    for layer, depth in network.depths.items():
-        rows[depth].append(layer)
-    places = {
-        layer: (column - (len(row) - 1) / 2, -depth)
-        for depth, row in enumerate(rows)
-        for column, layer in enumerate(row)
-    }
-    columns = max(map(len, rows)) + 1
-    figure = Figure(figsize=(_COLUMN * columns, _ROW * (len(rows) + 1)))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-columns / 2, columns / 2), ylim=(0.5 - len(rows), 1.5))
+    places, edges = _layout(network)
+    half_width = max(x for x, _ in places.values()) + 0.8
+    figure = Figure(figsize=(2 * _COLUMN * half_width, _ROW * (network.depth + 2)))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-half_width, half_width), ylim=(network.depth + 0.5, -1.5))
     axes.set_axis_off()
     title = f"{network.params:,} parameters, {network.flops:,} FLOPs\nlearning rate {network.learning_rate:g}"
-    axes.text(0, 1, title, ha="center", va="center", fontsize=10)
-    boxes = {}
-    for layer, (x, y) in places.items():
-        style = {"boxstyle": "round,pad=0.35", "fc": _COLOURS.get(layer.kind, "#eeeeee"), "ec": "#555555"}
+    axes.text(0, -1, title, ha="center", va="center", fontsize=10)
+    for (layer, depth), (x, y) in places.items():
+        if depth > network.depths[layer]:
+            axes.plot([x, x], [y - _HALF_BOX, y + _HALF_BOX], color=_INK, linewidth=1)
+            continue
+        style = {"boxstyle": "round,pad=0.35", "fc": _COLOURS.get(layer.kind, "#eeeeee"), "ec": _INK}
         caption = f"{_caption(layer)}\n{' x '.join(map(str, layer.shape))}"
-        boxes[layer] = axes.text(x, y, caption, ha="center", va="center", fontsize=8, bbox=style, zorder=3)
-    figure.draw_without_rendering()  # Arrows end at the boxes' edges, which only now have their sizes.
-    for layer, end in places.items():
-        for source in layer.inputs:
-            start = places[source]
-            skipped = start[1] - end[1] - 1
-            # An arrow that skips rows bows outwards by about a box's width.
-            bow = (1 if start[0] + end[0] < 0 else -1) * min(3 / (skipped + 1), 1.2) if skipped else 0
-            arrow = {"arrowstyle": "-|>", "color": "#555555", "connectionstyle": f"arc3,rad={bow}"}
-            edges = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[layer].get_bbox_patch()}
-            axes.annotate("", end, start, arrowprops={**arrow, **edges, "shrinkA": 0, "shrinkB": 0}, zorder=1)
+        axes.text(x, y, caption, ha="center", va="center", fontsize=8, bbox=style)
+    for source, target in edges:
+        (x, y), (next_x, next_y) = places[source], places[target]
+        head = "-|>" if network.depths[target[0]] == target[1] else "-"
+        arrow = {"arrowstyle": head, "color": _INK, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", (next_x, next_y - _HALF_BOX), (x, y + _HALF_BOX), arrowprops=arrow)
     return figure
+
+
+def _layout(network: Network) -> tuple[dict[Stop, tuple[float, int]], list[tuple[Stop, Stop]]]:
+    """Each stop's place, under the mean of its sources; and the edges, each from one row to the next."""
+    sources: dict[Stop, list[Stop]] = {}
+    for layer, depth in network.depths.items():
+        sources[layer, depth] = [(source, depth - 1) for source in layer.inputs]
+        for source in layer.inputs:
+            sources |= {
+                (source, row): [(source, row - 1)] for row in range(network.depths[source] + 1, depth)
+            }
+    places: dict[Stop, tuple[float, int]] = {}
+    for depth in range(network.depth + 1):
+        row = [stop for stop in sources if stop[1] == depth]
+        row.sort(key=lambda stop: sum(places[above][0] / len(sources[stop]) for above in sources[stop]))
+        places |= {stop: (column - (len(row) - 1) / 2, depth) for column, stop in enumerate(row)}
+    return places, [(above, stop) for stop in sources for above in sources[stop]]
 
 
 def _caption(layer: Layer) -> str:

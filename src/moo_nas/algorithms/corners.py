@@ -28,22 +28,26 @@ class Corners(NamedTuple):
         objectives, changed = len(point), False
         for objective in range(objectives):
             self.ideal[objective] = min(self.ideal[objective], point[objective])
-        for objective in range(objectives):
-            least, least_elsewhere = self.points[objective], self.points[objectives + objective]
-            own, rest = point[objective], self.norm_without(point, objective)
-            if (own, rest) < (least[objective], self.norm_without(least, objective)):
-                changed = copy(point, least) > 0
-            if (rest, own) < (self.norm_without(least_elsewhere, objective), least_elsewhere[objective]):
-                changed = copy(point, least_elsewhere) > 0
+        for corner in range(2 * objectives):
+            if self.remoteness(point, corner) < self.remoteness(self.points[corner], corner):
+                copy(point, self.points[corner])
+                changed = True
         return changed
 
     @kernel
-    def norm_without(self, point: Floats, skipped: int) -> float:
-        total = 0.0
+    def remoteness(self, point: Floats, corner: int) -> float:
+        """The norm of the objectives that a corner minimises.
+
+        The others count a little, or a point that is least by a rounding error would stay a corner for ever.
+        """
+        wanted = other = 0.0
         for objective in range(len(point)):
-            if objective != skipped:
-                total += ((point[objective] - self.ideal[objective]) / self.intercepts[objective]) ** 2
-        return total
+            square = ((point[objective] - self.ideal[objective]) / self.intercepts[objective]) ** 2
+            if (objective == corner % len(point)) == (corner < len(point)):
+                wanted += square
+            else:
+                other += square
+        return float(np.sqrt(wanted) + 1e-3 * np.sqrt(other))
 
     @kernel
     def fit(self, members: Floats) -> None:

@@ -106,14 +106,14 @@ class GridArchive(NamedTuple):
 
     @kernel
     def densest(self, random: Random) -> int:
-        """A random member of the fullest cells."""
+        """Who leaves a full archive: the newcomer if its cell is among the fullest, else a random member of those."""
         most = 0
         for index in range(self.roster.filled[0]):
             most = max(most, self.crowd[index])
-        while True:
+        index = int(self.roster.filled[0]) - 1
+        while self.crowd[index] < most:
             index = random.below(self.roster.filled[0])
-            if self.crowd[index] == most:
-                return index
+        return index
 
     def kept(self) -> Ints:
         return self.roster.kept()

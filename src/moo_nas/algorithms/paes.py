@@ -51,7 +51,7 @@ class PAESEngine(NamedTuple):
                         archive.shift(archive.cell(points[child]), 0),
                         archive.shift(archive.cell(points[parent]), 0),
                     )
-                    if own < parents:
+                    if own - 1 < parents:  # emptier as the child found it
                         self.parent[0] = child
             elif outcome == BETTER or (
                 outcome == EQUAL and population.size[child] <= population.size[parent]

@@ -1,3 +1,4 @@
+import gc
 import html
 import re
 import shlex
@@ -21,6 +22,8 @@ def run(capsys, monkeypatch, tmp_path):
     """Runs a `moo-nas` command line in this process, and gives its status, output and notices."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    for name in ("freeze", "set_threshold"):
+        monkeypatch.setattr(gc, name, lambda *thresholds: None)
     for name in ("handlers", "propagate"):
         monkeypatch.setattr(notices, name, getattr(notices, name))
 

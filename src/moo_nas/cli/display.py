@@ -14,28 +14,21 @@ if TYPE_CHECKING:
     from moo_nas.study.runner import Progress
 
 _LOG_SECONDS = 30
-_PIPED_WIDTH = 100_000
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Numbers align right. On a terminal the last column gives way; into a pipe each row is one line."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False)
-    for column, name in enumerate(header):
-        words = all(isinstance(row[column], str) for row in rows)
-        last = column == len(header) - 1
-        table.add_column(
-            Text(printable(name)), justify="left" if words else "right", no_wrap=not last, overflow="fold"
+    """Numbers align right. Each row is one line, for `grep`; Rich would cost a tenth of a short run."""
+    lines = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = [
+        "<" if all(isinstance(row[column], str) for row in rows) else ">" for column in range(len(header))
+    ]
+    for line in lines:
+        print(
+            "  ".join(
+                f"{text:{side}{width}}" for text, side, width in zip(line, sides, widths, strict=True)
+            ).rstrip()
         )
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def printable(text: str, most: int = sys.maxsize) -> str:

@@ -1,5 +1,6 @@
 """What every command shares: notices on standard error, short messages for mistakes, and a clean stop."""
 
+import gc
 import logging
 import signal
 import sys
@@ -10,6 +11,8 @@ import typer
 from moo_nas.core.errors import UserError, notices
 
 MISTAKE = 2
+_COLLECTING = 100_000, 3, 3
+"""The garbage collector's thresholds. At Python's own, it takes a tenth of the time of importing."""
 
 
 class Stopped(BaseException):
@@ -26,6 +29,7 @@ def application() -> typer.Typer:
 
 
 def invoke(app: typer.Typer, name: str) -> NoReturn:
+    gc.set_threshold(*_COLLECTING)
     notices.setLevel(logging.INFO)
     notices.propagate = False
     notices.handlers = [_Notices()]
@@ -43,6 +47,7 @@ def invoke(app: typer.Typer, name: str) -> NoReturn:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         status = _refuse(" ".join([f"{error.strerror or error}{where}.", *getattr(error, "__notes__", ())]))
+    gc.freeze()  # Otherwise the interpreter spends its last moments collecting Numba's objects.
     sys.exit(status or 0)
 
 

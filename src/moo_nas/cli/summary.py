@@ -50,7 +50,8 @@ def show_plan(grids: Sequence[Grid], out: Path | None, workers: int | None) -> N
     count = max(1, min(workers or cores(), evaluations if trains else runs))
     print(
         f"\n{counted(runs, 'run')} and {counted(evaluations, 'evaluation')} to do: "
-        f"roughly {duration(seconds)} of core time, or {duration(seconds / count)} on {counted(count, 'core')}."
+        f"roughly {duration(seconds)} of core time, "
+        f"or {duration(seconds / count)} on {counted(count, 'core')}."
     )
     if trains:
         print("That trains every candidate in full on a CPU. Repeats, surrogates and GPUs cut it.")

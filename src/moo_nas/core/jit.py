@@ -19,7 +19,9 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event, types
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin
 
@@ -77,12 +79,28 @@ def _cache_folder() -> str:
     return str(Path(root) / digest.hexdigest()[:16])
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without readying the whole compiler, which is a quarter of a short run's time.
+
+    Our kernels need only the runtime. Others might need the symbols that the compiler's modules register.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Callable[..., Any], allocates: bool) -> Any:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     try:
-        return numba.njit(
-            function, cache=True, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True
+        compiled: Any = numba.njit(
+            function, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True
         )
+        compiled._cache = (_QuickCache if function.__module__.startswith("moo_nas.") else FunctionCache)(
+            function
+        )
+        return compiled
     finally:
         numba.config.CACHE_DIR = usual
 

@@ -201,3 +201,11 @@ def test_a_worker_that_dies_costs_no_run(study, tmp_path):
 
     problem = FunctionProblem(score, bounds=[(0, 1)], objectives=2)
     same(study(problem=problem, workers=2), study(problem=problem, out=None))
+
+
+def test_an_expensive_run_continues_exactly_from_its_checkpoint(study, monkeypatch):
+    monkeypatch.setattr(jobs, "WORTH_A_CHECKPOINT", 0)
+    problem = FunctionProblem(lambda x: (x[0], 1 - x[0] + x[1]), bounds=[(0, 1)] * 2, objectives=2)
+    problem.expensive = True
+    study(problem=problem, evaluations=100)
+    same(study(problem=problem), study(problem=problem, out=None))

@@ -224,6 +224,9 @@ class Run:
             checkpoint.restore(self._search.engine, state["engine"])
             for name, array in self._loop_arrays().items():
                 checkpoint.fill(array, state["loop"][name])
+            self._search.population.status[:] = (
+                INVALID  # or a slot that was not saved would pass for measured
+            )
             for name, column in self._columns().items():
                 column[state["live"]] = state["columns"][name]
             genomes = np.split(state["genomes"], np.cumsum(state["columns"]["lengths"]))

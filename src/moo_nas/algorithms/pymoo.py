@@ -39,7 +39,9 @@ class Bridged(Algorithm):
     def start(self, setup: Setup) -> Plan:
         inner = self.build(len(setup.objectives))
         size = inner.pop_size
-        return Plan(BridgedEngine(self, inner, Scale.of(setup.objectives)), initial=size, brood=size, capacity=size)
+        return Plan(
+            BridgedEngine(self, inner, Scale.of(setup.objectives)), initial=size, brood=size, capacity=size
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,9 @@ class RVEA(Bridged):
     name = "pymoo:rvea"
     remembered = ("V", "gamma", "ideal", "nadir")
 
-    horizon: int = setting(100, "Generations over which the angle penalty grows; apart from the budget, so that may grow", 1)
+    horizon: int = setting(
+        100, "Generations over which the angle penalty grows; apart from the budget, so that may grow", 1
+    )
 
     def build(self, objectives: int) -> Any:
         from pymoo.algorithms.moo.rvea import RVEA
@@ -86,8 +90,13 @@ class RVEA(Bridged):
 
     def cut(self, inner: Any, pool: Any, size: int, generation: int, random: np.random.Generator) -> Any:
         survival, problem = inner.survival, SimpleNamespace(n_obj=inner.ref_dirs.shape[1])
-        survivors = survival._do(problem, pool, size, n_gen=min(generation, self.horizon), n_max_gen=self.horizon)
-        if generation % np.ceil(self.horizon * inner.adapt_freq) == 0 and (survival.nadir > survival.ideal).all():
+        survivors = survival._do(
+            problem, pool, size, n_gen=min(generation, self.horizon), n_max_gen=self.horizon
+        )
+        if (
+            generation % np.ceil(self.horizon * inner.adapt_freq) == 0
+            and (survival.nadir > survival.ideal).all()
+        ):
             survival.adapt()
         return survivors
 
@@ -102,16 +111,24 @@ class BridgedEngine:
         self.memory = {name: getattr(settings.memory(inner), name) for name in settings.remembered}
 
     def select(self, population: Population, parents: Ints, random: Random) -> None:
-        feasible, generator = self.members[population.objectives[self.members, 0] < BARRIER], random.generator()
+        feasible, generator = (
+            self.members[population.objectives[self.members, 0] < BARRIER],
+            random.generator(),
+        )
         if len(feasible) == 0:
-            parents[:] = self.members[generator.integers(len(self.members), size=(2, *parents.shape)).min(axis=0)]
+            parents[:] = self.members[
+                generator.integers(len(self.members), size=(2, *parents.shape)).min(axis=0)
+            ]
             return
         pool, self._inner.random_state = self._individuals(population, feasible, **self.traits), generator
         selection = self._inner.mating.selection
-        parents[:] = feasible[selection.do(None, pool, len(parents), 2, False, algorithm=self._inner, random_state=generator)]
+        parents[:] = feasible[
+            selection.do(None, pool, len(parents), 2, False, algorithm=self._inner, random_state=generator)
+        ]
 
     def survive(self, population: Population, children: Ints, random: Random) -> None:
         slots, size = np.concatenate([self.members, children]), self._inner.pop_size
+        slots = slots[np.argsort(population.size[slots], kind="stable")]  # pymoo's ties tend to go to the first
         is_feasible = population.objectives[slots, 0] < BARRIER
         feasible, others = slots[is_feasible], slots[~is_feasible]
         if len(feasible):
@@ -121,7 +138,9 @@ class BridgedEngine:
             holder.update(self.memory)
             pool = self._individuals(population, feasible, slot=feasible)
             with warnings.catch_warnings(action="ignore"):  # pymoo divides by the ranges of degenerate fronts
-                pool = self._settings.cut(self._inner, pool, min(size, len(pool)), self.generation, random.generator())
+                pool = self._settings.cut(
+                    self._inner, pool, min(size, len(pool)), self.generation, random.generator()
+                )
             feasible, self.generation = pool.get("slot"), self.generation + 1
             self.memory = {name: holder[name] for name in self.memory}
             self.traits = {name: pool.get(name) for name in ("rank", "crowding") if pool[0].has(name)}

@@ -27,7 +27,11 @@ def lexical_order(keys: Floats) -> Ints:
     while width < count:
         for start in range(0, count, 2 * width):
             middle, stop = min(start + width, count), min(start + 2 * width, count)
-            left, right, out = np.uint64(start), np.uint64(middle), np.uint64(start)  # unsigned: no wrap-around checks
+            left, right, out = (
+                np.uint64(start),
+                np.uint64(middle),
+                np.uint64(start),
+            )  # unsigned: no wrap-around checks
             while left < np.uint64(middle) and right < np.uint64(stop):
                 swap = leading[right] < leading[left]
                 if leading[right] == leading[left]:

@@ -52,9 +52,14 @@ class RealVariation(NamedTuple):
         count = 0
         for variable in range(len(child)):
             child[variable], self.crossing[count] = mother[variable], variable
-            count += (random.below(2) == 0) & (abs(mother[variable] - father[variable]) > 1e-14 * abs(mother[variable]))
+            count += (random.below(2) == 0) & (
+                abs(mother[variable] - father[variable]) > 1e-14 * abs(mother[variable])
+            )
         for variable in self.crossing[:count]:
-            half_gap, middle = abs(mother[variable] - father[variable]) / 2, (mother[variable] + father[variable]) / 2
+            half_gap, middle = (
+                abs(mother[variable] - father[variable]) / 2,
+                (mother[variable] + father[variable]) / 2,
+            )
             upper = random.below(2)
             room = upper * (self.high[variable] - middle) + (1 - upper) * (middle - self.low[variable])
             draw = random.uniform() * (2 - _power(half_gap / room, self.crossover_power))

@@ -42,7 +42,9 @@ class Interpreter(NamedTuple):
 
     @staticmethod
     def sharing(columns: Floats) -> "Interpreter":
-        return Interpreter(columns, _aligned(columns.shape[1]), _aligned(SCRATCH), np.empty((3, MAX_NODES), np.int64))
+        return Interpreter(
+            columns, _aligned(columns.shape[1]), _aligned(SCRATCH), np.empty((3, MAX_NODES), np.int64)
+        )
 
     @kernel
     def run(self, nodes: Array) -> None:

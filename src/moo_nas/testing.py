@@ -1,0 +1,251 @@
+"""Contract tests for plugin authors. Each check raises an `AssertionError` that says which promise was broken.
+
+@pytest.mark.parametrize("check", moo_nas.testing.ALGORITHM_CHECKS)
+def test_contract(check):
+    check(MyEngine())
+"""
+
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from moo_nas.api import optimize, start
+from moo_nas.core.algorithm import Algorithm
+from moo_nas.core.errors import UserError
+from moo_nas.core.problem import Problem
+from moo_nas.core.random import Random
+from moo_nas.core.representation import Representation
+from moo_nas.core.result import Result
+from moo_nas.core.spaces import Space, TextSpace
+from moo_nas.problems.function import FunctionProblem
+
+
+def _curve(x: Any) -> tuple[float, float]:
+    return x[0], 1 - np.sqrt(x[0]) + x[1]
+
+
+def _box(function: Callable[[Any], Any] = _curve, **options: Any) -> Problem:
+    return FunctionProblem(function, bounds=[(0, 1)] * 2, semantics=lambda x: 3 * x, cases=2, **options)
+
+
+def _words(function: Callable[[str], Any], grammar: str) -> Problem:
+    return FunctionProblem(function, grammar=grammar, semantics=lambda text: [len(text)], cases=1)
+
+
+def _outcome(result: Result) -> Any:
+    history = [(evaluations, front.tolist()) for evaluations, front in result.history]
+    return result.texts, result.evaluations, result.failures, history
+
+
+def repeats_itself(algorithm: Algorithm) -> None:
+    """A run is a function of its settings and seed, even when all candidates tie or are infeasible."""
+    for problem in (_box(), _box(lambda x: (1, 1)), _box(constraints=lambda x: 1.0)):
+        first, other, again = (
+            optimize(problem, algorithm, pop_size=12, evaluations=90, seed=seed) for seed in (1, 2, 1)
+        )
+        assert _outcome(first) == _outcome(again), "the same seed gave another result"
+        assert str(first.least_violating) == str(again.least_violating), "the same seed gave another result"
+        assert str((first.texts, first.least_violating)) != str((other.texts, other.least_violating)), (
+            "seeds are ignored"
+        )
+
+
+def resumes_exactly(algorithm: Algorithm) -> None:
+    """Stopping after every evaluation, and raising the budget from a checkpoint, changes nothing."""
+    _check_resume(
+        _box(lambda x: (np.nan, 0) if x[1] > 0.9 else _curve(x)), algorithm, None, stride=1, budget=40
+    )
+
+
+def _check_resume(problem: Problem, algorithm: Any, representation: Any, stride: int, budget: int) -> None:
+    whole = optimize(problem, algorithm, representation, pop_size=6, evaluations=budget)
+    with tempfile.TemporaryDirectory() as folder:
+        for spent in [*range(3, budget, stride), budget]:
+            path = Path(folder) / "run.npz"
+            resumed = optimize(
+                problem, algorithm, representation, pop_size=6, evaluations=spent, checkpoint=path
+            )
+    assert _outcome(resumed) == _outcome(whole), "a resumed run differs from an uninterrupted one"
+
+
+def spends_the_budget_exactly(algorithm: Algorithm) -> None:
+    """Also with children in flight, and on a problem that cannot be copied."""
+    for batch in (1, 7):
+        lock, calls = threading.Lock(), []
+
+        def counted(x: Any, lock: Any = lock, calls: list[Any] = calls) -> Any:
+            with lock:
+                calls.append(x)
+            return _curve(x)
+
+        result = optimize(_box(counted), algorithm, pop_size=20, evaluations=50, batch=batch)
+        probes = result.report.get("semantic_probes", 0)
+        assert result.evaluations == len(calls) - probes == 50, (
+            f"a budget of 50 made {len(calls) - probes} evaluations"
+        )
+
+
+def takes_any_size(algorithm: Algorithm) -> None:
+    """Tiny populations and one to five objectives run, or are refused before the first evaluation."""
+    for pop_size, objectives in [(1, 2), (2, 2), (3, 2), (5, 2), (10, 1), (20, 3), (20, 4), (20, 5)]:
+        problem = _box(
+            lambda x, count=objectives: np.cos(np.arange(count) + 3 * x[0]) + x[1], objectives=objectives
+        )  # type: ignore[misc]
+        try:
+            run = start(problem, algorithm, pop_size=pop_size, evaluations=60)
+        except UserError as error:
+            assert pop_size <= 3 or objectives == 1, f"refused {pop_size} members and {objectives} objectives"
+            assert "at least" in str(error), "a refusal must name the minimum"
+        else:
+            assert len(run.finish().F) > 0, "the front is empty"
+
+
+def ends_in_a_tiny_space(algorithm: Algorithm) -> None:
+    """Four candidates, or one, and a budget of 100. NaN and infinity fail alone."""
+    scores = {"a": (np.nan, np.nan), "b": (0, 1), "c": (1, 0), "d": (2, 2), "e": (-np.inf, 0)}
+    for grammar, front in [("<s> ::= a | b | c | d | e", [[0, 1], [1, 0]]), ("<s> ::= b", [[0, 1]])]:
+        result = optimize(
+            _words(scores.__getitem__, grammar),
+            algorithm,
+            pop_size=20,
+            evaluations=400,
+            settings={"ge.codon_rate": 0.5},
+        )
+        assert result.F.tolist() == front, f"the front is {result.F.tolist()}"
+        assert result.evaluations == 400 and (result.failures > 0) == (len(front) > 1), (
+            "failures are miscounted"
+        )
+
+
+def survives_failures(algorithm: Algorithm) -> None:
+    """A candidate that raises fails alone, with its reason, even at the start. If all do, the run says why."""
+
+    def fragile(x: Any) -> Any:
+        if x[0] < 0.7:
+            raise ArithmeticError("too low")
+        return _curve(x)
+
+    result = optimize(_box(fragile), algorithm, pop_size=4, evaluations=80, seed=3)
+    assert result.failure_reasons == {"ArithmeticError: too low": result.failures}, "the reason is lost"
+    assert len(result.F) > 0 and result.F[:, 0].min() >= 0.7, "a failed candidate reached the front"
+    try:
+        optimize(_box(lambda x: (1 / 0, 0)), algorithm, pop_size=10, evaluations=1000)
+    except UserError as error:
+        assert "ZeroDivisionError" in str(error), "the first cause is not shown"
+    else:
+        raise AssertionError("a run in which everything fails must stop")
+
+
+def takes_constant_objectives(algorithm: Algorithm) -> None:
+    """With no division by zero and no warning."""
+    with warnings.catch_warnings(action="error"):
+        assert optimize(_box(lambda x: (1, 1)), algorithm, pop_size=10, evaluations=100).F.tolist() == [
+            [1, 1]
+        ]
+        result = optimize(_box(lambda x: (x[0], 5)), algorithm, pop_size=10, evaluations=300)
+    assert len(result.F) == 1 and result.F[0, 0] < 0.2, "it did not minimise the objective that varies"
+
+
+def spreads_over_any_scale(algorithm: Algorithm) -> None:
+    """Objectives on scales 1 and 1e7."""
+    result = optimize(
+        _box(lambda x: (x[0], 1e7 * (1 - x[0] + x[1]))), algorithm, pop_size=20, evaluations=2000
+    )
+    thirds = set(np.minimum(3 * result.F[:, 0], 2).astype(int).tolist())
+    assert thirds == {0, 1, 2}, f"the front reaches only thirds {thirds} of its range"
+
+
+def respects_directions_and_constraints(algorithm: Algorithm) -> None:
+    """Maximised objectives under a constraint keep the user's sign; with nothing feasible the front is empty."""
+    problem = _box(lambda x: (x[0], x[1]), maximize=True, constraints=lambda x: x[0] + x[1] - 0.5)
+    sums = optimize(problem, algorithm, pop_size=20, evaluations=1500).F.sum(axis=1)
+    assert sums.max() <= 0.5 and np.median(sums) > 0.4, "the front is not on the constraint's edge"
+    result = optimize(_box(constraints=lambda x: 1 + x[0]), algorithm, pop_size=10, evaluations=300)
+    assert len(result.F) == 0 and result.least_violating[0][1] < 1.1, "the least violation was not sought"
+
+
+def lists_a_point_once(algorithm: Algorithm) -> None:
+    """Of many programs on one point, the smallest."""
+    seen: list[str] = []
+
+    def level(text: str) -> Any:
+        seen.append(text)
+        return 0, 0
+
+    result = optimize(_words(level, "<s> ::= a<s> | a<s> | a"), algorithm, pop_size=30, evaluations=30)
+    assert result.texts == [min(seen)], f"the front lists {result.texts}"
+
+
+ALGORITHM_CHECKS: list[Callable[[Algorithm], None]] = [
+    repeats_itself,
+    resumes_exactly,
+    spends_the_budget_exactly,
+    takes_any_size,
+    ends_in_a_tiny_space,
+    survives_failures,
+    takes_constant_objectives,
+    spreads_over_any_scale,
+    respects_directions_and_constraints,
+    lists_a_point_once,
+]
+
+
+def check_representation(representation: Representation, space: Space) -> None:
+    """Operators repeat with their stream, leave parents alone, vary them, and mostly give phenotypes that print."""
+    variation, out = representation.bind(space), space.buffer()
+
+    def made(operator: Callable[..., int], *parents: Any, seed: int) -> Any:
+        before, children = [parent.tobytes() for parent in parents], (variation.blank(), variation.blank())
+        first, second = (child[: operator(*parents, child, Random.seeded(seed))] for child in children)
+        assert first.tobytes() == second.tobytes(), "an operator does not repeat with its random stream"
+        assert before == [parent.tobytes() for parent in parents], "an operator changed a parent"
+        return first
+
+    genomes = [made(variation.sample, seed=seed) for seed in range(30)]
+    genomes += [
+        made(variation.cross, genomes[seed], genomes[seed - 1], seed=100 + seed) for seed in range(30)
+    ]
+    genomes += [made(variation.mutate, genomes[seed], seed=200 + seed) for seed in range(60)]
+    texts = []
+    for genome in genomes:
+        if (size := variation.decode(genome, out)) >= 0:
+            texts.append(space.show(space.unpack(out[:size])))
+            if isinstance(space, TextSpace):
+                assert space.show(space.parse(texts[-1])) == texts[-1], f"{texts[-1]} does not read back"
+    assert len(texts) > len(genomes) / 2, "most genomes are invalid"
+    assert set(texts[30:]) - set(texts[:30]), "the operators make nothing new"
+
+    class Lengths(Problem):
+        def score(self, phenotype: Any) -> Any:
+            return len(space.show(phenotype)), -len(set(space.show(phenotype)))
+
+    problem = Lengths()
+    problem.space, problem.objectives = space, _box().objectives
+    _check_resume(problem, "nsga2", representation, stride=7, budget=40)
+
+
+def check_problem(problem: Problem) -> None:
+    """Scores have the declared shapes, and depend on the phenotype alone: not on its batch or on earlier calls."""
+    run = start(problem, "random", pop_size=8, evaluations=8)
+    phenotypes, problem = run.ask(), run.problem
+    together = problem.evaluate(phenotypes, semantics=problem.cases > 0)
+    assert together.values.shape == (len(phenotypes), len(problem.objectives)), "values have the wrong shape"
+    assert len(together.errors) < len(phenotypes), f"every candidate failed: {together.errors}"
+    if problem.cases:
+        assert np.shape(together.semantics) == (len(phenotypes), problem.cases), (
+            "semantics have the wrong shape"
+        )  # type: ignore[arg-type]
+    for row in reversed([row for row in range(len(phenotypes)) if row not in together.errors]):
+        alone = problem.evaluate([phenotypes[row]]).values[0]
+        assert np.allclose(alone, together.values[row], rtol=1e-9, equal_nan=True), (
+            "a score depends on its batch"
+        )
+    run.tell(together)
+    result = run.result()
+    assert result.test_F is None or result.test_F.shape == result.F.shape, "test scores have the wrong shape"
+    assert run.identity() == start(problem, "random", pop_size=8).identity(), "describe() is not stable"

@@ -48,11 +48,17 @@ def plot_fronts(fronts: Series, names: Sequence[str], true_front: Floats | None 
 def plot_attainment(surfaces: Series, names: Sequence[str], maximise: Sequence[bool]) -> Figure:
     """Attainment surfaces of two objectives, each given by its corners."""
     axes = chart(names[0], names[1], [(label, line_style(index)) for label, (index, _) in surfaces.items()])
+    every = np.concatenate([corners for _, corners in surfaces.values()])
+    _fit(axes, [every])
+    axes.update_datalim(every)
+    axes.autoscale_view()
+    axes.set_autoscale_on(False)
+    worst = np.where(maximise, *np.transpose([axes.get_xlim(), axes.get_ylim()]))
     for index, corners in surfaces.values():
-        ordered = corners[np.argsort(-corners[:, 0] if maximise[0] else corners[:, 0])]
-        marker = "o" if len(ordered) == 1 else ""
-        axes.plot(*ordered.T, drawstyle="steps-post", marker=marker, **line_style(index))
-    _fit(axes, [corners for _, corners in surfaces.values()])
+        if len(corners):
+            ordered = corners[np.argsort(-corners[:, 0] if maximise[0] else corners[:, 0])]
+            steps = np.vstack([[ordered[0, 0], worst[1]], ordered, [worst[0], ordered[-1, 1]]])
+            axes.plot(*steps.T, drawstyle="steps-post", **line_style(index))
     return _figure(axes)
 
 

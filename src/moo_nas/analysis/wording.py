@@ -28,7 +28,7 @@ def number(value: float) -> str:
 
 
 def p_value(pvalue: float) -> str:
-    return "< 0.0001" if pvalue < 0.0001 else f"{pvalue:.{3 if 0.04 < pvalue < 0.06 else 2}g}"
+    return "< 0.0001" if pvalue < 0.0001 else f"{pvalue:#.{3 if 0.04 < pvalue < 0.06 else 2}g}"
 
 
 def p_text(pvalue: float) -> str:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from moo_nas.analysis.spreadsheet import write_rows
 from moo_nas.analysis.wording import number
 
-_LONGEST_CELL = 400
+_LONGEST_CELL = 1_000
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*-"}

@@ -81,7 +81,7 @@ def _statistics(header: list[str], labels: Sequence[list[str]], comparisons: Seq
             *header,
             "methods",
             *(name + end for name in tests for end in ("", " p")),
-            "Friedman uncorrected",
+            "uncorrected",
             "CD",
         ],
         rows,

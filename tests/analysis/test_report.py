@@ -63,7 +63,10 @@ def test_names_stay_text_everywhere(made_up, tmp_path):
     files = list((tmp_path / "tables").iterdir())
     assert all(re.fullmatch(r"[a-z0-9-]+\.(csv|tex)", path.name) for path in files)
     cells = {
-        cell for path in tmp_path.glob("tables/*.csv") for row in csv.reader(path.open()) for cell in row
+        cell
+        for path in tmp_path.glob("tables/*.csv")
+        for row in csv.reader(path.read_text().splitlines())
+        for cell in row
     }
     assert "'=1+1" in cells
     assert not any(cell.startswith("=") for cell in cells)

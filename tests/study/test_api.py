@@ -209,3 +209,30 @@ def test_an_expensive_run_continues_exactly_from_its_checkpoint(study, monkeypat
     problem.expensive = True
     study(problem=problem, evaluations=100)
     same(study(problem=problem), study(problem=problem, out=None))
+
+
+@pytest.mark.parametrize(("objectives", "runs"), [(1, 2), (3, 1), (8, 2)])
+def test_any_number_of_objectives_gets_a_report(tmp_path, objectives, runs):
+    problem = FunctionProblem(lambda x: x, bounds=[(0, 1)] * objectives, objectives=objectives)
+    flags = {"problem": problem, "algo": ["nsga2", "random"][:runs], "evaluations": 30, "runs": runs}
+    assert (run_study(**SMALL | flags, out=tmp_path).runs["hypervolume"] > 0).all()
+    assert list(tmp_path.glob("figures/front*.pdf"))
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_runs_that_find_nothing_feasible_are_reported(tmp_path, runs):
+    problem = FunctionProblem(lambda x: x, bounds=[(0, 1)] * 2, objectives=2, constraints=lambda x: 1 + x[0])
+    found = run_study(
+        **SMALL | {"problem": problem, "algo": ["nsga2", "random"][:runs], "runs": runs}, out=tmp_path
+    )
+    assert (found.fronts.empty, found.runs["hypervolume"].any()) == (True, False)
+    assert "no candidate met the constraints" in (tmp_path / "report.html").read_text()
+
+
+def test_runs_that_train_share_a_store(tmp_path):
+    flags = {"problem": "digits", "epochs": 1, "set": {"train_images": 100}, "pop": 2, "evaluations": 3}
+    found = run_study(**SMALL | flags | {"algo": "nsga2,smsemoa"}, out=tmp_path)
+    alone = sum(run.report["training"]["networks"] for run in found.records())
+    saved = alone - found.provenance.trained["networks"]
+    assert saved >= 4  # Both engines start from the same two networks for a seed.
+    assert f"its store saved {saved} trainings" in (tmp_path / "report.html").read_text()

@@ -62,6 +62,6 @@ def plot_critical_difference(comparison: "Comparison") -> Figure:
     finding = (
         comparison.verdict if comparison.significant else f"No significant difference: {comparison.verdict}"
     )
-    weight = "normal" if comparison.significant else "bold"
-    axes.text(width / 2, depth - 0.1, finding, ha="center", va="bottom", weight=weight)
+    stress = INK if comparison.significant else COLOURS[1]
+    axes.text(width / 2, depth - 0.1, finding, ha="center", va="bottom", color=stress)
     return figure

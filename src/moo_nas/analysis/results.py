@@ -57,12 +57,15 @@ class ProblemResults:
         self.methods: dict[tuple[str, str], MethodResults] = {}
         self.notes: dict[str, None] = {}
         self.held_out = False
+        self.only_run: RunRecord | None = None
+        """The run in full, while there is just one."""
         self._true_front = (
             None if problem.true_front is None else np.divide(problem.true_front, problem.units)
         )
 
     def add(self, run: RunRecord) -> tuple[dict[str, Any], Floats]:
         """Take in a run, and return its row of runs.csv and its convergence curve."""
+        self.only_run = None if self.methods else run
         method = self.methods.setdefault((run.label, run.repr), MethodResults(run.algo, run.repr, run.swept))
         row, curve = self._row(run), self._curve(run)
         self.held_out |= run.test_values is not None

@@ -59,8 +59,8 @@ def show_plan(grids: Sequence[Grid], out: Path | None, workers: int | None) -> N
 
 def show_study(study: Study) -> None:
     results = [result for result in study.results if result.methods]
-    if sum(len(method.rows) for result in results for method in result.methods.values()) == 1:
-        _show_front(study.records()[0], results[0])
+    if len(results) == 1 and results[0].only_run:
+        _show_front(results[0].only_run, results[0])
     else:
         _show_methods(study)
     for note in list(dict.fromkeys(note for result in results for note in result.notes))[:3]:

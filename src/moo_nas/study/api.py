@@ -17,7 +17,7 @@ from moo_nas.analysis.records import RunRecord
 from moo_nas.analysis.results import ProblemResults, check_measures
 from moo_nas.analysis.spreadsheet import write_rows
 from moo_nas.analysis.wording import counted
-from moo_nas.core.errors import UserError
+from moo_nas.core.errors import UserError, notices
 from moo_nas.study import outputs
 from moo_nas.study.folder import Folder, claimed
 from moo_nas.study.grid import grids_of
@@ -91,6 +91,7 @@ class Study:
         return Provenance(
             commands=[f"{command} {shlex.join(ending)}" for command in folder.commands],
             versions=folder.versions,
+            data={name: outputs.described(folder, name) for name in folder.problems},
             missing=[
                 f"{entry.title}, seed {seed}" for entry in folder.entries for seed in folder.pending(entry)
             ],
@@ -143,6 +144,10 @@ def run_study(
     resources = Resources(workers=workers, cluster=cluster)
     plan = Plan(grids_of(file, flags))
     check_measures(on, plan.problems.values())
+    if out is None and any(cell.trains for cell in plan.cells):
+        notices.info(
+            "Without --out FOLDER, the trained networks are not kept and a stopped search cannot resume."
+        )
     path = Path(tempfile.mkdtemp(prefix="moo-nas-") if out is None else out)
     with claimed(path):
         folder = Folder(path)

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from moo_nas.analysis.results import ProblemResults
+from moo_nas.core.settings import section
 from moo_nas.study.folder import Folder
+from moo_nas.study.grid import spelt
 
 Rows = Iterator[Sequence[Any]]
 """The header, then the data."""
@@ -22,6 +24,15 @@ def measured(folder: Folder) -> list[ProblemResults]:
                 results.add(run)
         every.append(results)
     return every
+
+
+def described(folder: Folder, problem: str) -> str:
+    """A problem's data and settings as its runs met them, which can depend on the method."""
+    met: dict[str, dict[str, None]] = {}
+    for entry in (entry for entry in folder.entries if entry.problem == problem):
+        for key, value in (folder.problems[problem].data | section(entry.settings, "problem")).items():
+            met.setdefault(key, {})[spelt(value)] = None
+    return "; ".join(f"{key}: {' or '.join(values)}" for key, values in met.items())
 
 
 def runs(results: Sequence[ProblemResults]) -> Rows:

@@ -85,7 +85,9 @@ def surrogate(findings: Findings) -> list[Part]:
         Table("surrogate", caption, ["problem", "method", "objective", "networks", *_QUALITY.values()], rows)
     ]
     if not pairs:
-        parts.append(Text("No network that the surrogate predicted was later trained in full, so it is unchecked."))
+        parts.append(
+            Text("No network that the surrogate predicted was later trained in full, so it is unchecked.")
+        )
     for (problem, name), series in pairs.items():
         caption = f"Predicted against actual {name} on {problem}, for networks later trained in full."
         parts.append(

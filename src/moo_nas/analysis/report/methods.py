@@ -41,6 +41,12 @@ def fronts(findings: Findings) -> list[Part]:
     parts: list[Part] = []
     for result in findings.results:
         problem = result.problem
+        if run := result.only_run:
+            draw = partial(plots.plot_front, run.values, problem.objectives, run.selected, run.test_values)
+            parts.append(
+                Plot(f"front-{problem.name}", f"The front on {problem.name}, and its Borda choice.", draw)
+            )
+            continue
         methods, which = drawn(findings, result)
         where = f"{problem.name}{', scored on held-out data' * result.held_out}"
         true_front = None if problem.true_front is None else _thinned(np.array(problem.true_front), 300)

@@ -79,6 +79,7 @@ class Table:
     rows: Sequence[Sequence[Any]]
     bold: set[tuple[int, int]] = dataclasses.field(default_factory=set)
     folded: bool = False
+    """Whether the page shows only the caption, up to its colon, until it is clicked."""
 
     def embolden_best(self, column: int, higher_is_better: bool) -> None:
         cells = [row[column] for row in self.rows]

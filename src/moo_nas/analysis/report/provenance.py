@@ -7,7 +7,7 @@ from moo_nas.analysis.findings import Findings
 from moo_nas.analysis.report.parts import Code, Part, Table, Text
 from moo_nas.analysis.wording import counted, duration, listed
 
-_MOST_REASONS = 5
+_MOST_REASONS, _MOST_MISSING = 5, 1_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,8 @@ class Provenance:
     commands: Sequence[str] = ()
     versions: Sequence[Mapping[str, str]] = ()
     """One mapping for each set of library versions that has added runs."""
+    data: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """By problem: its data and settings, in words."""
     missing: Sequence[str] = ()
     """The planned runs that have not finished."""
     trained: Mapping[str, float] = dataclasses.field(default_factory=dict)
@@ -80,16 +82,22 @@ def failures(findings: Findings, provenance: Provenance) -> list[Part]:
                     [*where, sum(count for _, count in rest), Code(counted(len(rest), "other reason"))]
                 )
     caption = (
-        "Candidates that failed, over all runs. Each counts as an evaluation, and loses to any valid one."
+        "Candidates that failed, over all runs: each counts as an evaluation, and loses to any valid one."
     )
     table = Table(
         "failures", caption, ["problem", "method", "candidates", "reason"], rows, folded=len(rows) > 20
     )
     parts: list[Part] = [table if rows else Text("No candidate failed.")]
     if provenance.missing:
-        missing = [[run] for run in provenance.missing]
+        missing = [[run] for run in provenance.missing[:_MOST_MISSING]]
         parts.append(
-            Table("unfinished", "Planned runs that have not finished.", ["run"], missing, folded=True)
+            Table(
+                "unfinished",
+                f"Runs that have not finished: {len(missing):,} of {len(provenance.missing):,}.",
+                ["run"],
+                missing,
+                folded=True,
+            )
         )
     return parts + [Text(gap) for gap in findings.gaps]
 
@@ -104,7 +112,7 @@ def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
                 for name, value in zip(result.problem.objectives, result.reference, strict=True)
             )
             + " (derived from all runs)" * (result.problem.reference is None),
-            Code(", ".join(f"{key}: {value}" for key, value in result.problem.data.items()) or "none"),
+            Code(provenance.data.get(result.problem.name) or "none"),
         ]
         for result in findings.results
     ]

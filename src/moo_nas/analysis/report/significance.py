@@ -92,7 +92,7 @@ def _pairs(name: str, comparison: Comparison, scope: str) -> Table:
     pairs = comparison.wilcoxon
     return Table(
         name,
-        f"Wilcoxon signed-rank tests{scope}. Bold pairs differ after Holm's correction.",
+        f"Wilcoxon signed-rank tests{scope}: bold pairs differ after Holm's correction.",
         ["ahead", "behind", "p", "Holm p"],
         [[str(row.ahead), str(row.behind), _p(row.pvalue), _p(row.holm)] for row in pairs.itertuples()],
         bold={(int(row), 3) for row in pairs.index[pairs["holm"] < comparison.alpha]},

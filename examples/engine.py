@@ -35,9 +35,7 @@ class GSEMO(Algorithm):
 
     def start(self, setup):
         engine = Archive(self.archive_size)
-        return Plan(
-            engine, initial=self.pop_size, brood=setup.batch, capacity=self.archive_size, crosses=False
-        )
+        return Plan(engine, initial=self.pop_size, brood=setup.batch, capacity=self.archive_size, crosses=False)
 
 
 if __name__ == "__main__":

@@ -50,9 +50,7 @@ def test_problems(name, request):
         pytest.skip("the same problem class as digits, on other images")
     settings = {"epochs": 1} if name == "digits" else {}
     if "synthetic" not in source and name not in ("digits", "wine", "breast-cancer"):
-        settings["data"] = (
-            request.getfixturevalue("shared") / "data" / ("nas" if "lookup" in source else "uci")
-        )
+        settings["data"] = request.getfixturevalue("shared") / "data" / ("nas" if "lookup" in source else "uci")
     testing.check_problem(get_problem(name, **settings))
 
 

@@ -93,9 +93,7 @@ def start(
         budget = Budget.of({name: suggested[name] for name in Budget.names() if name in suggested})
     assistance = None if surrogate is None else {"model": surrogate, **section(chosen, "surrogate")}
     total = budget.total(algorithm.pop_size, plan)
-    return Run(
-        problem.evaluator(options.workers, assistance), algorithm, plan, representation, total, options.seed
-    )
+    return Run(problem.evaluator(options.workers, assistance), algorithm, plan, representation, total, options.seed)
 
 
 def optimize(
@@ -136,9 +134,7 @@ def _representation(problem: Problem, wanted: str | Representation | None) -> Re
     if not isinstance(problem.space, representation.spaces):
         known = registry.representations
         fitting = [name for name in known.names() if isinstance(problem.space, known[name].spaces)]
-        raise UserError(
-            f"{representation.name} cannot search {problem.name}. It works with: {', '.join(fitting)}."
-        )
+        raise UserError(f"{representation.name} cannot search {problem.name}. It works with: {', '.join(fitting)}.")
     return representation
 
 

@@ -74,9 +74,7 @@ def problem_source(name: str) -> tuple[str, Any]:
         return name, defined[rest]
     if ending not in registry.files:
         endings = ", ".join(each for each in registry.files if each != "/")
-        raise UserError(
-            f"Cannot tell what {path} holds. Give a folder of images, FILE.py:NAME, or one of {endings}."
-        )
+        raise UserError(f"Cannot tell what {path} holds. Give a folder of images, FILE.py:NAME, or one of {endings}.")
     return name, pkgutil.resolve_name(registry.files[ending])
 
 

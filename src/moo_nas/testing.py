@@ -9,6 +9,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,10 @@ from moo_nas.problems.function import FunctionProblem
 
 def _curve(x: Any) -> tuple[float, float]:
     return x[0], 1 - np.sqrt(x[0]) + x[1]
+
+
+def _waves(count: int, x: Any) -> Any:
+    return np.cos(np.arange(count) + 3 * x[0]) + x[1]
 
 
 def _box(function: Callable[[Any], Any] = _curve, **options: Any) -> Problem:
@@ -57,9 +62,7 @@ def repeats_itself(algorithm: Algorithm) -> None:
 
 def resumes_exactly(algorithm: Algorithm) -> None:
     """Stopping after every evaluation, and raising the budget from a checkpoint, changes nothing."""
-    _check_resume(
-        _box(lambda x: (np.nan, 0) if x[1] > 0.9 else _curve(x)), algorithm, None, stride=1, budget=40
-    )
+    _check_resume(_box(lambda x: (np.nan, 0) if x[1] > 0.9 else _curve(x)), algorithm, None, stride=1, budget=40)
 
 
 def _check_resume(problem: Problem, algorithm: Any, representation: Any, stride: int, budget: int) -> None:
@@ -67,35 +70,30 @@ def _check_resume(problem: Problem, algorithm: Any, representation: Any, stride:
     with tempfile.TemporaryDirectory() as folder:
         for spent in [*range(3, budget, stride), budget]:
             path = Path(folder) / "run.npz"
-            resumed = optimize(
-                problem, algorithm, representation, pop_size=6, evaluations=spent, checkpoint=path
-            )
+            resumed = optimize(problem, algorithm, representation, pop_size=6, evaluations=spent, checkpoint=path)
     assert _outcome(resumed) == _outcome(whole), "a resumed run differs from an uninterrupted one"
 
 
 def spends_the_budget_exactly(algorithm: Algorithm) -> None:
     """Also with children in flight, and on a problem that cannot be copied."""
+    lock, calls = threading.Lock(), list[Any]()
+
+    def counted(x: Any) -> Any:
+        with lock:
+            calls.append(x)
+        return _curve(x)
+
     for batch in (1, 7):
-        lock, calls = threading.Lock(), []
-
-        def counted(x: Any, lock: Any = lock, calls: list[Any] = calls) -> Any:
-            with lock:
-                calls.append(x)
-            return _curve(x)
-
+        calls.clear()
         result = optimize(_box(counted), algorithm, pop_size=20, evaluations=50, batch=batch)
         probes = result.report.get("semantic_probes", 0)
-        assert result.evaluations == len(calls) - probes == 50, (
-            f"a budget of 50 made {len(calls) - probes} evaluations"
-        )
+        assert result.evaluations == len(calls) - probes == 50, f"a budget of 50 made {len(calls) - probes} evaluations"
 
 
 def takes_any_size(algorithm: Algorithm) -> None:
     """Tiny populations and one to five objectives run, or are refused before the first evaluation."""
     for pop_size, objectives in [(1, 2), (2, 2), (3, 2), (5, 2), (10, 1), (20, 3), (20, 4), (20, 5)]:
-        problem = _box(
-            lambda x, count=objectives: np.cos(np.arange(count) + 3 * x[0]) + x[1], objectives=objectives
-        )  # type: ignore[misc]
+        problem = _box(partial(_waves, objectives), objectives=objectives)
         try:
             run = start(problem, algorithm, pop_size=pop_size, evaluations=60)
         except UserError as error:
@@ -117,9 +115,7 @@ def ends_in_a_tiny_space(algorithm: Algorithm) -> None:
             settings={"ge.codon_rate": 0.5},
         )
         assert result.F.tolist() == front, f"the front is {result.F.tolist()}"
-        assert result.evaluations == 400 and (result.failures > 0) == (len(front) > 1), (
-            "failures are miscounted"
-        )
+        assert result.evaluations == 400 and (result.failures > 0) == (len(front) > 1), "failures are miscounted"
 
 
 def survives_failures(algorithm: Algorithm) -> None:
@@ -144,18 +140,14 @@ def survives_failures(algorithm: Algorithm) -> None:
 def takes_constant_objectives(algorithm: Algorithm) -> None:
     """With no division by zero and no warning."""
     with warnings.catch_warnings(action="error"):
-        assert optimize(_box(lambda x: (1, 1)), algorithm, pop_size=10, evaluations=100).F.tolist() == [
-            [1, 1]
-        ]
+        assert optimize(_box(lambda x: (1, 1)), algorithm, pop_size=10, evaluations=100).F.tolist() == [[1, 1]]
         result = optimize(_box(lambda x: (x[0], 5)), algorithm, pop_size=10, evaluations=300)
     assert len(result.F) == 1 and result.F[0, 0] < 0.2, "it did not minimise the objective that varies"
 
 
 def spreads_over_any_scale(algorithm: Algorithm) -> None:
     """Objectives on scales 1 and 1e7."""
-    result = optimize(
-        _box(lambda x: (x[0], 1e7 * (1 - x[0] + x[1]))), algorithm, pop_size=20, evaluations=2000
-    )
+    result = optimize(_box(lambda x: (x[0], 1e7 * (1 - x[0] + x[1]))), algorithm, pop_size=20, evaluations=2000)
     thirds = set(np.minimum(3 * result.F[:, 0], 2).astype(int).tolist())
     assert thirds == {0, 1, 2}, f"the front reaches only thirds {thirds} of its range"
 
@@ -178,7 +170,9 @@ def lists_a_point_once(algorithm: Algorithm) -> None:
         return 0, 0
 
     result = optimize(_words(level, "<s> ::= a<s> | a<s> | a"), algorithm, pop_size=30, evaluations=30)
-    assert result.texts == [min(seen)], f"the front lists {result.texts}"
+    assert len(result.texts) == 1, f"the front lists {result.texts}"
+    if "semantic_probes" not in result.report:  # a probe is seen, but is no candidate
+        assert result.texts == [min(seen)], f"{result.texts[0]} is not the smallest"
 
 
 ALGORITHM_CHECKS: list[Callable[[Algorithm], None]] = [
@@ -207,9 +201,7 @@ def check_representation(representation: Representation, space: Space) -> None:
         return first
 
     genomes = [made(variation.sample, seed=seed) for seed in range(30)]
-    genomes += [
-        made(variation.cross, genomes[seed], genomes[seed - 1], seed=100 + seed) for seed in range(30)
-    ]
+    genomes += [made(variation.cross, genomes[seed], genomes[seed - 1], seed=100 + seed) for seed in range(30)]
     genomes += [made(variation.mutate, genomes[seed], seed=200 + seed) for seed in range(60)]
     texts = []
     for genome in genomes:
@@ -237,14 +229,11 @@ def check_problem(problem: Problem) -> None:
     assert together.values.shape == (len(phenotypes), len(problem.objectives)), "values have the wrong shape"
     assert len(together.errors) < len(phenotypes), f"every candidate failed: {together.errors}"
     if problem.cases:
-        assert np.shape(together.semantics) == (len(phenotypes), problem.cases), (
-            "semantics have the wrong shape"
-        )  # type: ignore[arg-type]
+        assert together.semantics is not None, "semantics are missing"
+        assert together.semantics.shape == (len(phenotypes), problem.cases), "semantics have the wrong shape"
     for row in reversed([row for row in range(len(phenotypes)) if row not in together.errors]):
         alone = problem.evaluate([phenotypes[row]]).values[0]
-        assert np.allclose(alone, together.values[row], rtol=1e-9, equal_nan=True), (
-            "a score depends on its batch"
-        )
+        assert np.allclose(alone, together.values[row], rtol=1e-9, equal_nan=True), "a score depends on its batch"
     run.tell(together)
     result = run.result()
     assert result.test_F is None or result.test_F.shape == result.F.shape, "test scores have the wrong shape"

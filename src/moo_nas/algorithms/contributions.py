@@ -23,7 +23,7 @@ class Contributions(Protocol):
         """The row, among two or more distinct, sorted, non-dominated points, which it may overwrite."""
 
 
-def contributions_for(objectives: int, capacity: int) -> Contributions:
+def contributions_for(objectives: int) -> Contributions:
     if objectives <= 2:
         return Staircase(objectives)
     if objectives <= MOST_EXACT:

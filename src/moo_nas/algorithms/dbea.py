@@ -67,9 +67,7 @@ class DBEAEngine(NamedTuple):
             if members.filled[0] == size and (moved or starting):
                 self.corners.fit(members.points)
                 for index in range(size):
-                    self.measure(
-                        population.objectives[members.slots[index]], index, index + 1, self.distances
-                    )
+                    self.measure(population.objectives[members.slots[index]], index, index + 1, self.distances)
             if not starting:
                 self.replace(child, point, random)
 

@@ -14,13 +14,12 @@ def directions(engine: str, pop_size: int, objectives: int) -> Floats:
     """As many directions as fit in `pop_size`, a row each. The population takes that size, with a notice."""
     if pop_size < objectives:
         raise UserError(
-            f"{engine} needs a member for each of its {objectives} objectives. Give a population of at least {objectives}."
+            f"{engine} needs a member for each of its {objectives} objectives."
+            f" Give a population of at least {objectives}."
         )
     weights = _layers(pop_size, objectives)
     if len(weights) != pop_size:
-        _announce(
-            f"{engine} keeps {len(weights)} members, not {pop_size}: one for each evenly spread direction."
-        )
+        _announce(f"{engine} keeps {len(weights)} members, not {pop_size}: one for each evenly spread direction.")
     return weights.copy()
 
 

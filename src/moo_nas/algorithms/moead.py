@@ -31,9 +31,7 @@ class MOEAD(Algorithm):
     neighbours: int = setting(20, "Size of a neighbourhood, at most the population", 1, 1000)
     replacements: int = setting(2, "Neighbours that one child may replace", 1, MAX_POPULATION)
     theta: float = setting(5.0, "PBI's penalty on distance from the direction", 0, 1e6)
-    archive_size: int | None = setting(
-        None, "Points in the external archive; the population's size", 1, MAX_POPULATION
-    )
+    archive_size: int | None = setting(None, "Points in the external archive; the population's size", 1, MAX_POPULATION)
 
     def start(self, setup: Setup) -> Plan:
         weights = directions(self.name, self.pop_size, len(setup.objectives) + setup.criteria)
@@ -133,9 +131,7 @@ class MOEADEngine(NamedTuple):
             return float(population.objectives[slot, 0])
         largest = along = length = 0.0
         for objective in range(len(self.ideal)):
-            offset = (population.objectives[slot, objective] - self.ideal[objective]) / self.scale.widths[
-                objective
-            ]
+            offset = (population.objectives[slot, objective] - self.ideal[objective]) / self.scale.widths[objective]
             weighted = self.scratch_weights[subproblem, objective] * offset
             largest, along, length = max(largest, weighted), along + weighted, length + offset**2
         if self.decomposition == PBI:

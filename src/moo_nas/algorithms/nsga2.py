@@ -24,9 +24,7 @@ class NSGA2(Algorithm):
 
     def start(self, setup: Setup) -> Plan:
         size = self.pop_size
-        engine = NSGA2Engine(
-            np.zeros(size, np.int64), np.zeros(1, np.int64), self.distinct, setup.criteria > 0
-        )
+        engine = NSGA2Engine(np.zeros(size, np.int64), np.zeros(1, np.int64), self.distinct, setup.criteria > 0)
         return Plan(engine, initial=size, brood=size, capacity=size)
 
 
@@ -53,13 +51,7 @@ class NSGA2Engine(NamedTuple):
             for index in range(starts[point], starts[point + 1]):
                 repeat = index - starts[point]
                 front = ranks[point] + self.distinct * repeat * len(pool)
-                crowded = (
-                    1 + min(points[-1, point], 0.0)
-                    if self.guided
-                    else 1.0
-                    if repeat
-                    else 1 / (1 + credit[point])
-                )
+                crowded = 1 + min(points[-1, point], 0.0) if self.guided else 1.0 if repeat else 1 / (1 + credit[point])
                 keys[0, index], keys[1, index] = front + crowded / 2, random.uniform() - (repeat == 0)
         self.filled[0] = keep_best(pool, keys, self.members)
 

@@ -25,9 +25,7 @@ class PAES(Algorithm):
     def start(self, setup: Setup) -> Plan:
         archive = GridArchive.empty(self.archive_size, len(setup.objectives), self.bisections)
         engine = PAESEngine(archive, np.full(1, -1))
-        return Plan(
-            engine, initial=1, brood=setup.batch, capacity=1 + self.archive_size, step=1, crosses=False
-        )
+        return Plan(engine, initial=1, brood=setup.batch, capacity=1 + self.archive_size, step=1, crosses=False)
 
 
 class PAESEngine(NamedTuple):
@@ -53,9 +51,7 @@ class PAESEngine(NamedTuple):
                     )
                     if own - 1 < parents:  # emptier as the child found it
                         self.parent[0] = child
-            elif outcome == BETTER or (
-                outcome == EQUAL and population.size[child] <= population.size[parent]
-            ):
+            elif outcome == BETTER or (outcome == EQUAL and population.size[child] <= population.size[parent]):
                 archive.add(population, child, random)
                 self.parent[0] = child
 

@@ -35,12 +35,8 @@ class SDO(Variant):
     def _guided(self, plan: Plan, engine: Any, source: Ints, source_filled: Ints, lookback: int) -> Plan:
         low, high = (self.ubss, np.inf) if self.lbss is None else (self.lbss, self.ubss)
         recent, counts = np.zeros(plan.initial + plan.brood, np.int64), np.zeros(2, np.int64)
-        guided = Guided(
-            engine, source, source_filled, recent, counts, lookback, low, high, self.prefers_similar
-        )
-        return replace(
-            plan, engine=guided, capacity=plan.capacity + 1 + len(recent), criteria=1, semantics=True
-        )
+        guided = Guided(engine, source, source_filled, recent, counts, lookback, low, high, self.prefers_similar)
+        return replace(plan, engine=guided, capacity=plan.capacity + 1 + len(recent), criteria=1, semantics=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,9 +109,7 @@ class Guided(NamedTuple):
 
 
 @kernel
-def _cases_apart(
-    outputs: NDArray[np.float32], centre: NDArray[np.float32], low: np.float32, high: np.float32
-) -> int:
+def _cases_apart(outputs: NDArray[np.float32], centre: NDArray[np.float32], low: np.float32, high: np.float32) -> int:
     count = 0
     for case in range(len(centre)):
         gap = abs(outputs[case] - centre[case])

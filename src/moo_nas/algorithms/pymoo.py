@@ -39,9 +39,7 @@ class Bridged(Algorithm):
     def start(self, setup: Setup) -> Plan:
         inner = self.build(len(setup.objectives))
         size = inner.pop_size
-        return Plan(
-            BridgedEngine(self, inner, Scale.of(setup.objectives)), initial=size, brood=size, capacity=size
-        )
+        return Plan(BridgedEngine(self, inner, Scale.of(setup.objectives)), initial=size, brood=size, capacity=size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,13 +88,8 @@ class RVEA(Bridged):
 
     def cut(self, inner: Any, pool: Any, size: int, generation: int, random: np.random.Generator) -> Any:
         survival, problem = inner.survival, SimpleNamespace(n_obj=inner.ref_dirs.shape[1])
-        survivors = survival._do(
-            problem, pool, size, n_gen=min(generation, self.horizon), n_max_gen=self.horizon
-        )
-        if (
-            generation % np.ceil(self.horizon * inner.adapt_freq) == 0
-            and (survival.nadir > survival.ideal).all()
-        ):
+        survivors = survival._do(problem, pool, size, n_gen=min(generation, self.horizon), n_max_gen=self.horizon)
+        if generation % np.ceil(self.horizon * inner.adapt_freq) == 0 and (survival.nadir > survival.ideal).all():
             survival.adapt()
         return survivors
 
@@ -116,9 +109,7 @@ class BridgedEngine:
             random.generator(),
         )
         if len(feasible) == 0:
-            parents[:] = self.members[
-                generator.integers(len(self.members), size=(2, *parents.shape)).min(axis=0)
-            ]
+            parents[:] = self.members[generator.integers(len(self.members), size=(2, *parents.shape)).min(axis=0)]
             return
         pool, self._inner.random_state = self._individuals(population, feasible, **self.traits), generator
         selection = self._inner.mating.selection
@@ -138,9 +129,7 @@ class BridgedEngine:
             holder.update(self.memory)
             pool = self._individuals(population, feasible, slot=feasible)
             with warnings.catch_warnings(action="ignore"):  # pymoo divides by the ranges of degenerate fronts
-                pool = self._settings.cut(
-                    self._inner, pool, min(size, len(pool)), self.generation, random.generator()
-                )
+                pool = self._settings.cut(self._inner, pool, min(size, len(pool)), self.generation, random.generator())
             feasible, self.generation = pool.get("slot"), self.generation + 1
             self.memory = {name: holder[name] for name in self.memory}
             self.traits = {name: pool.get(name) for name in ("rank", "crowding") if pool[0].has(name)}

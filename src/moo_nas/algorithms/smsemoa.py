@@ -22,10 +22,8 @@ class SMSEMOA(Algorithm):
     def start(self, setup: Setup) -> Plan:
         objectives, size = len(setup.objectives), self.pop_size
         ranks, order, scratch = np.zeros((3, size + 1), np.int64)
-        fronts = Fronts(
-            Roster.empty(size + 1, objectives), ranks, order, scratch, np.zeros((size + 1, objectives))
-        )
-        engine = SMSEMOAEngine(contributions_for(objectives, size + 1), fronts)
+        fronts = Fronts(Roster.empty(size + 1, objectives), ranks, order, scratch, np.zeros((size + 1, objectives)))
+        engine = SMSEMOAEngine(contributions_for(objectives), fronts)
         return Plan(engine, initial=size, brood=setup.batch, capacity=size, step=1)
 
 
@@ -52,9 +50,7 @@ class Fronts(NamedTuple):
         place, high = 0, newest
         while place < high:
             middle = (place + high) // 2
-            place, high = (
-                (place, middle) if precedes(members.points, newest, order[middle]) else (middle + 1, high)
-            )
+            place, high = (place, middle) if precedes(members.points, newest, order[middle]) else (middle + 1, high)
         for later in range(newest, place, -1):
             order[later] = order[later - 1]
         order[place], ranks[newest] = newest, rank
@@ -117,11 +113,7 @@ class SMSEMOAEngine(NamedTuple):
             fronts.insert(population, child)
             if fronts.members.filled[0] == len(fronts.order):
                 count = fronts.worst(population)
-                fronts.drop(
-                    self.scratch_contributions.least(fronts.scratch_points[:count], random)
-                    if count > 1
-                    else 0
-                )
+                fronts.drop(self.scratch_contributions.least(fronts.scratch_points[:count], random) if count > 1 else 0)
 
     def kept(self) -> Ints:
         return self.fronts.members.kept()
@@ -132,6 +124,4 @@ def _by_rank(fronts: Fronts, parents: Ints, random: Random) -> None:
     for row in range(len(parents)):
         for side in range(2):
             first, second = random.below(len(fronts.order) - 1), random.below(len(fronts.order) - 1)
-            parents[row, side] = fronts.members.slots[
-                first if fronts.ranks[first] <= fronts.ranks[second] else second
-            ]
+            parents[row, side] = fronts.members.slots[first if fronts.ranks[first] <= fronts.ranks[second] else second]

@@ -10,7 +10,7 @@ from moo_nas.algorithms.roster import BETTER, WORSE, relate
 from moo_nas.algorithms.scale import span
 from moo_nas.core.algorithm import MAX_POPULATION, Algorithm, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
+from moo_nas.core.jit import ZERO, allocating_kernel, copy, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting
@@ -24,15 +24,11 @@ class SPEA2(Algorithm):
 
     variants = ("ssc", "sdo", "psdo")
 
-    neighbour: int = setting(
-        1, "Density is 1 / (2 + the distance to this nearest neighbour)", 1, MAX_POPULATION
-    )
+    neighbour: int = setting(1, "Density is 1 / (2 + the distance to this nearest neighbour)", 1, MAX_POPULATION)
 
     def start(self, setup: Setup) -> Plan:
         size = self.pop_size
-        engine = SPEA2Engine(
-            np.zeros(size, np.int64), np.zeros(1, np.int64), self.neighbour, setup.criteria > 0
-        )
+        engine = SPEA2Engine(np.zeros(size, np.int64), np.zeros(1, np.int64), self.neighbour, setup.criteria > 0)
         return Plan(engine, initial=size, brood=size, capacity=size)
 
 
@@ -126,7 +122,7 @@ def _next_ring(row: Floats, copies: Ints, after: int) -> tuple[int, int]:
 def kth_distance(points: Floats, copies: Ints, point: int, k: int, row: Floats) -> float:
     """To the k-th nearest other candidate, or the furthest if there are fewer."""
     _distances(points, point, row)
-    ring, passed = np.int64(0), copies[point] - 1
+    ring, passed = ZERO, copies[point] - 1
     while passed < k:
         further, minus_members = _next_ring(row, copies, ring)
         if further == _NO_MORE:
@@ -149,14 +145,14 @@ def truncate(points: Floats, copies: Ints, size: int) -> None:
                 continue
             if nearest[point] < 0:
                 _distances(points, point, row)
-                nearest[point] = _next_ring(row, copies, np.int64(0))[0]
+                nearest[point] = _next_ring(row, copies, ZERO)[0]
             if crowded < 0 or (-copies[point], nearest[point]) < (-copies[crowded], nearest[crowded]):
                 crowded = point
         for point in range(crowded + 1, count):
             if copies[point] == copies[crowded] and nearest[point] == nearest[crowded]:
                 _distances(points, point, row)
                 _distances(points, crowded, rival_row)
-                own = rival = (np.int64(0), np.int64(0))
+                own = rival = (ZERO, ZERO)
                 while own == rival and own[0] != _NO_MORE:
                     own, rival = _next_ring(row, copies, own[0]), _next_ring(rival_row, copies, rival[0])
                 crowded = point if own < rival else crowded

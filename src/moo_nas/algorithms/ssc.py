@@ -20,9 +20,7 @@ from moo_nas.core.settings import setting
 class SSC(Variant):
     """Cross again until the child's outputs are near the mother's. An engine that never crosses mutates again."""
 
-    trials: int | None = setting(
-        None, "Tries before any child will do: 20, or 2 where a probe is a training", 1, 1000
-    )
+    trials: int | None = setting(None, "Tries before any child will do: 20, or 2 where a probe is a training", 1, 1000)
 
     def start(self, setup: Setup) -> Plan:
         return self.engine.start(setup)
@@ -31,9 +29,7 @@ class SSC(Variant):
         self.require_semantics(evaluator)
         problem, scorer = evaluator.problem, evaluator.scorer()
         return Similar(
-            prober=_Asking(evaluator)
-            if scorer is None
-            else _Scoring(scorer, np.zeros(len(problem.objectives))),
+            prober=_Asking(evaluator) if scorer is None else _Scoring(scorer, np.zeros(len(problem.objectives))),
             inner=variation,
             phenotype=problem.space.buffer(),
             outputs=np.zeros((2, problem.cases), np.float32),

@@ -37,13 +37,9 @@ class Variant(Algorithm):
         )
 
     def identity(self, space: Any) -> dict[str, Any]:
-        return self.engine.identity(space) | {
-            name: value for name, value in self.values().items() if name != "engine"
-        }
+        return self.engine.identity(space) | {name: value for name, value in self.values().items() if name != "engine"}
 
     def require_semantics(self, evaluator: Evaluator) -> None:
         if evaluator.problem.cases == 0:
             problem = evaluator.problem.name
-            raise UserError(
-                f"{self.label} compares outputs on data, and {problem} has none. Use {self.engine.label}."
-            )
+            raise UserError(f"{self.label} compares outputs on data, and {problem} has none. Use {self.engine.label}.")

@@ -1,10 +1,9 @@
 """Plain data in one file: a NumPy archive of the arrays, with everything else in a JSON entry. No pickle."""
 
+import hashlib
 import json
 import os
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,17 +25,16 @@ def write(path: Path, state: dict[str, Any]) -> None:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
-            raise UserError(
-                f"A {type(value).__name__} cannot be saved. Keep state in arrays, numbers, text and lists."
-            )
+            raise UserError(f"A {type(value).__name__} cannot be saved. Keep state in arrays, numbers, text and lists.")
         arrays[name := f"array{len(arrays)}"] = value
         return {"$array": name}
 
     header = json.dumps({"version": VERSION, "state": state}, default=set_aside)
+    arrays["header"] = np.frombuffer(header.encode(), np.uint8)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
         with (draft := Path(folder) / path.name).open("wb") as file:
-            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+            np.savez(file, digest=_digest(arrays), **arrays)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -47,31 +45,29 @@ def reading(path: Path) -> Iterator[dict[str, Any]]:
     """The state in a checkpoint. Whatever shows it to be damaged, here or in the block, becomes one clear error."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        if arrays.pop("digest") != _digest(arrays):  # kernels trust their indices
+            raise ValueError("its contents have changed")
 
-            def fetch(entry: dict[str, Any]) -> Any:
-                return archive[entry["$array"]] if "$array" in entry else entry
+        def fetch(entry: dict[str, Any]) -> Any:
+            return arrays[entry["$array"]] if "$array" in entry else entry
 
-            header = json.loads(archive["header"].tobytes(), object_hook=fetch)
+        header = json.loads(arrays["header"].tobytes(), object_hook=fetch)
         if header["version"] > VERSION:
-            raise UserError(
-                f"{path} was saved by a newer moo-nas (format {header['version']}). Upgrade to open it."
-            )
+            raise UserError(f"{path} was saved by a newer moo-nas (format {header['version']}). Upgrade to open it.")
         yield header["state"]
     except UserError:
         raise
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        EOFError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        raise UserError(
-            f"Cannot open the checkpoint {path}: {error}.\nRestore it, or delete it to start again."
-        ) from None
+    except Exception as error:  # a damaged archive can raise almost anything
+        advice = "Restore it, or delete it to start again."
+        raise UserError(f"Cannot open the checkpoint {path}: {str(error)[:100]}.\n{advice}") from None
+
+
+def _digest(arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
 
 
 def snapshot(part: Any) -> Any:

@@ -18,7 +18,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from numba.core import event, types
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
@@ -27,7 +27,11 @@ from numba.extending import infer_getattr, lower_builtin
 
 from moo_nas.core.errors import notices
 
+types: Any = numba.types
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+ZERO = cast(int, np.int64(0))
+"""Given a literal 0, Numba compiles the callee a second time, for that value."""
 
 
 def kernel(function: Function) -> Function:
@@ -47,7 +51,8 @@ def portable(method: Function) -> Function:
 
 def is_compiled(part: object) -> bool:
     """Whether a kernel can take `part`."""
-    return isinstance(part, _NATIVE) and (not _is_mixed(type(part)) or all(map(is_compiled, cast(Any, part))))
+    kind: Any = type(part)
+    return isinstance(part, _NATIVE) and (not _is_mixed(kind) or all(map(is_compiled, cast(Any, part))))
 
 
 _NATIVE = (np.ndarray, int, float, tuple)
@@ -94,12 +99,8 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 def _compile(function: Callable[..., Any], allocates: bool) -> Any:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     try:
-        compiled: Any = numba.njit(
-            function, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True
-        )
-        compiled._cache = (_QuickCache if function.__module__.startswith("moo_nas.") else FunctionCache)(
-            function
-        )
+        compiled: Any = numba.njit(function, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True)
+        compiled._cache = (_QuickCache if function.__module__.startswith("moo_nas.") else FunctionCache)(function)
         return compiled
     finally:
         numba.config.CACHE_DIR = usual
@@ -127,9 +128,7 @@ def _resolve_method(template: Any, owner: Any, name: str) -> Any:
     return types.BoundFunction(_call_template(method), owner) if isinstance(method, Dispatcher) else None
 
 
-infer_getattr(
-    type("Methods", (AttributeTemplate,), {"key": types.BaseNamedTuple, "generic_resolve": _resolve_method})
-)
+infer_getattr(type("Methods", (AttributeTemplate,), {"key": types.BaseNamedTuple, "generic_resolve": _resolve_method}))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -23,9 +23,7 @@ class EvaluatorJudge:
     def judge(self, population: Population, children: Ints) -> None:
         slots, phenotypes = self.phenotypes(population, children)
         if slots:
-            self.record(
-                population, slots, self.evaluator.evaluate(phenotypes, population.semantics.shape[1] > 0)
-            )
+            self.record(population, slots, self.evaluator.evaluate(phenotypes, population.semantics.shape[1] > 0))
 
     def phenotypes(self, population: Population, children: Ints) -> tuple[list[int], list[Any]]:
         """The slots that decode, and what they decode to. The others are marked invalid."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moo_nas.core.arrays import Array, Bytes, Ints
-from moo_nas.core.jit import kernel
+from moo_nas.core.jit import ZERO, kernel
 from moo_nas.core.program import CONSTANT, MAX_NODES, VARIABLE, Operation
 
 INFIX = {"or": 1, "and": 2, "|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "**": 8}
@@ -24,9 +24,7 @@ UNKNOWN, MALFORMED, WRONG_ARITY, NO_COLUMN, TOO_LARGE = range(-1, -6, -1)
 _LEAF, _CALL, _PREFIX, _INFIX, _INDEX = range(5)
 _OP, _ARITY, _DETAIL = range(3)
 _SPACE, _OPEN, _CLOSE, _COMMA, _SEMICOLON, _DOT, _MINUS, _PLUS, _STAR = b" (),;.-+*"
-_SUBSCRIPT, _END_SUBSCRIPT, _COLON, _DOLLAR, _EQUALS, _BACKTICK, _UNDERSCORE, _ZERO, _A, _E, _Z = (
-    b"[]:$=`_0aez"
-)
+_SUBSCRIPT, _END_SUBSCRIPT, _COLON, _DOLLAR, _EQUALS, _BACKTICK, _UNDERSCORE, _DIGIT_0, _A, _E, _Z = b"[]:$=`_0aez"
 _END = 0
 
 
@@ -38,7 +36,7 @@ def spelling(name: str) -> str:
 @kernel
 def _key(role: int, word: Bytes) -> int:
     """FNV-1a. Words are known by this hash alone; at 64 bits a collision is out of reach."""
-    key = role + 1469598103934665603
+    key = (role ^ 1469598103934665603) * 1099511628211
     for byte in word:
         key = (key ^ byte) * 1099511628211
     return key
@@ -58,7 +56,7 @@ def _skip_spaces(text: Bytes, position: int) -> int:
 
 @kernel
 def _is_digit(byte: int) -> bool:
-    return _ZERO <= byte <= _ZERO + 9
+    return _DIGIT_0 <= byte <= _DIGIT_0 + 9
 
 
 @kernel
@@ -69,7 +67,7 @@ def _is_letter(byte: int) -> bool:
 @kernel
 def _digits(text: Bytes, position: int, value: float) -> tuple[float, int]:
     while _is_digit(_at(text, position)):
-        value = 10 * value + (text[position] - _ZERO)
+        value = 10 * value + (text[position] - _DIGIT_0)
         position += 1
     return value, position
 
@@ -203,7 +201,7 @@ class Parser(NamedTuple):
     def read(self, text: Bytes, out: Array) -> int:
         """Write the nodes of `text` and return how many there are, or a fault."""
         waiting, operands = self.waiting, self.operands
-        position = size = depth = top = named = np.int64(0)
+        position = size = depth = top = named = ZERO
         wants_operand = True
         while True:
             self.fault[0] = position = _skip_spaces(text, position)

@@ -109,9 +109,7 @@ class Problem:
                     continue
                 scored = np.asarray(self.score(phenotype), dtype=float)
                 if scored.size != objectives:
-                    raise UserError(
-                        f"the problem has {objectives} objectives but returned {scored.size} values"
-                    )
+                    raise UserError(f"the problem has {objectives} objectives but returned {scored.size} values")
                 values[row] = scored
                 if (limits := self.constraints(phenotype)) is not None:
                     violation[row] = np.maximum(limits, 0).sum()
@@ -124,9 +122,7 @@ class Problem:
     def evaluator(self, workers: int | None, surrogate: Mapping[str, Any] | None) -> "Evaluator":
         """What scores one run's candidates. `surrogate` holds that run's `surrogate.*` settings, if it has one."""
         if surrogate is not None:
-            raise UserError(
-                f"A surrogate saves training, and {self.name} trains nothing. Leave the surrogate out."
-            )
+            raise UserError(f"A surrogate saves training, and {self.name} trains nothing. Leave the surrogate out.")
         return Evaluator(self) if workers in (None, 1) else ParallelEvaluator(self, workers)
 
     def test(self, phenotypes: Sequence[Any]) -> Floats | None:
@@ -198,9 +194,7 @@ class ParallelEvaluator(Evaluator):
 
         share = -(-len(phenotypes) // self.workers)
         starts = range(0, len(phenotypes), share)
-        jobs = (
-            delayed(self.problem.evaluate)(phenotypes[start : start + share], semantics) for start in starts
-        )
+        jobs = (delayed(self.problem.evaluate)(phenotypes[start : start + share], semantics) for start in starts)
         try:
             parts: list[Scores] = Parallel(self.workers)(jobs)
         except PicklingError:
@@ -211,8 +205,6 @@ class ParallelEvaluator(Evaluator):
             return None if columns[0] is None else np.concatenate(columns)
 
         errors = {
-            start + row: why
-            for start, part in zip(starts, parts, strict=True)
-            for row, why in part.errors.items()
+            start + row: why for start, part in zip(starts, parts, strict=True) for row, why in part.errors.items()
         }
         return Scores(joined("values"), joined("violation"), joined("semantics"), errors, joined("measured"))

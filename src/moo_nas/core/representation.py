@@ -82,9 +82,7 @@ class _SimpleVariation:
         return _fill(child, self.operators.sample(self.space, random.generator()))
 
     def cross(self, mother: Array, father: Array, child: Array, random: Random) -> int:
-        return _fill(
-            child, self.operators.cross(self.space, mother.copy(), father.copy(), random.generator())
-        )
+        return _fill(child, self.operators.cross(self.space, mother.copy(), father.copy(), random.generator()))
 
     def mutate(self, parent: Array, child: Array, random: Random) -> int:
         return _fill(child, self.operators.mutate(self.space, parent.copy(), random.generator()))
@@ -96,9 +94,7 @@ class _SimpleVariation:
 
 def _fill(room: Array, vector: Array) -> int:
     if len(vector) > len(room):
-        raise UserError(
-            f"A representation made a vector of {len(vector)}, over its max_length or the space's limit."
-        )
+        raise UserError(f"A representation made a vector of {len(vector)}, over its max_length or the space's limit.")
     room[: len(vector)] = vector
     return len(vector)
 

@@ -104,9 +104,7 @@ class Result:
             raise UserError("The front is empty: no candidate was feasible. See result.least_violating.")
         maximize = [objective.maximize for objective in self.problem.objectives]
         bounds = [bounds] if isinstance(bounds, str) else bounds
-        index = choose(
-            self.F, self.names, maximize, self.sizes, method=method, weights=weights, bounds=bounds
-        )
+        index = choose(self.F, self.names, maximize, self.sizes, method=method, weights=weights, bounds=bounds)
 
         def named(values: Floats) -> dict[str, float]:
             return dict(zip(self.names, values[index].tolist(), strict=True))

@@ -48,7 +48,8 @@ class Run:
         blank, slots = variation.blank(), State.slots(plan, problem.expensive)
         if (needed := slots * (blank.nbytes + 4 * problem.cases * plan.semantics)) > MAX_BYTES:
             raise UserError(
-                f"This population needs {needed / 2**30:.0f} GB, over the limit of {MAX_BYTES >> 30}. Make it, or its genomes, smaller."
+                f"This population needs {needed / 2**30:.0f} GB, over the limit of {MAX_BYTES >> 30}."
+                " Make it, or its genomes, smaller."
             )
         genomes, lengths = np.empty((slots, len(blank)), blank.dtype), np.zeros(slots, np.int64)
         rates = representation.crossover, representation.mutation
@@ -108,18 +109,14 @@ class Run:
     def tell(self, scores: Scores | ArrayLike, violation: ArrayLike | None = None) -> None:
         """Give the objective values of what `ask` returned, a row each and in order. NaN fails a candidate."""
         if not isinstance(scores, Scores):
-            scores = Scores(
-                np.asarray(scores, float), None if violation is None else np.asarray(violation, float)
-            )
+            scores = Scores(np.asarray(scores, float), None if violation is None else np.asarray(violation, float))
         if self._asked is None:
             if self.done and len(scores.values) == 0:
                 return
             raise UserError("There is nothing to score. Call ask before each tell.")
         search, (start, stop, slots, _) = self._state.search, self._asked
         if np.shape(scores.values) != (shape := (len(slots), len(self.problem.objectives))):
-            raise UserError(
-                f"tell needs {shape[0]} rows of {shape[1]} values, not shape {np.shape(scores.values)}."
-            )
+            raise UserError(f"tell needs {shape[0]} rows of {shape[1]} values, not shape {np.shape(scores.values)}.")
         if search.population.semantics.shape[1] and scores.semantics is None:
             raise UserError(f"{self.algorithm.label} needs semantics. Tell it Scores(values, semantics=...).")
         self._state.outside.record(search.population, slots, scores)
@@ -142,9 +139,7 @@ class Run:
             solutions=solutions,
             sizes=population.size[front],
             test_F=self.problem.test(solutions),
-            least_violating=[]
-            if len(front)
-            else self._least_violating(held[population.status[held] == MEASURED]),
+            least_violating=[] if len(front) else self._least_violating(held[population.status[held] == MEASURED]),
             evaluations=self.evaluations,
             failure_reasons=state.failures(),
             history=[
@@ -152,8 +147,7 @@ class Run:
                 (self.evaluations, values),
             ],
             seconds=self.seconds,
-            report=self.evaluator.report()
-            | {name: int(count[0]) for name, count in state.counters().items()},
+            report=self.evaluator.report() | {name: int(count[0]) for name, count in state.counters().items()},
         )
 
     def identity(self) -> dict[str, Any]:
@@ -168,9 +162,7 @@ class Run:
         }
         identity |= {f"problem.{name}": value for name, value in self.problem.describe().items()}
         for plugin in (self.algorithm, self.representation):
-            identity |= {
-                f"{plugin.label}.{name}": value for name, value in plugin.identity(self.problem.space).items()
-            }
+            identity |= {f"{plugin.label}.{name}": value for name, value in plugin.identity(self.problem.space).items()}
         return dict(json.loads(json.dumps(identity, default=str)))
 
     def save(self, path: str | Path) -> None:
@@ -187,9 +179,7 @@ class Run:
                         f"{path} was saved with {name}={before}, not {value}. Use those settings or another file."
                     )
             if (spent := saved["evaluations"]) > self.budget:
-                raise UserError(
-                    f"{path} has already made {spent} evaluations. Give a budget of at least that."
-                )
+                raise UserError(f"{path} has already made {spent} evaluations. Give a budget of at least that.")
             self._state.restore(saved)
             self.seconds, self._asked = saved["seconds"], None
 
@@ -200,10 +190,7 @@ class Run:
         return max(self.evaluations + 1, min(self._state.next_mark, int(soon)))
 
     def _tidy(self) -> None:
-        if (
-            self.evaluations >= min(HOPELESS, self.budget)
-            and not self._state.search.gate.tally[:INVALID].any()
-        ):
+        if self.evaluations >= min(HOPELESS, self.budget) and not self._state.search.gate.tally[:INVALID].any():
             cause = next(iter(self._state.failures()))
             raise UserError(f"The first {self.evaluations} candidates all failed. The cause: {cause}")
         self._state.tidy()
@@ -213,10 +200,6 @@ class Run:
             return []
         violations = self._state.search.population.violation[slots]
         least = float(violations.min())
-        notices.warning(
-            "No candidate met the constraints, so the front is empty. The least violation is %g.", least
-        )
-        solutions = {
-            self.problem.space.show(each): each for each in self._state.phenotypes(slots[violations == least])
-        }
+        notices.warning("No candidate met the constraints, so the front is empty. The least violation is %g.", least)
+        solutions = {self.problem.space.show(each): each for each in self._state.phenotypes(slots[violations == least])}
         return [(solution, least) for solution in solutions.values()]

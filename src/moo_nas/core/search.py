@@ -65,9 +65,7 @@ class Search(NamedTuple):
         size, shift = self.brood if told else self.initial, int(self.clock[CURSOR]) - told
         if bred == told:
             self.parents[:size] = NOBODY
-            if (
-                self.gate.tally[MEASURED] + self.gate.tally[PREDICTED] > 0
-            ):  # until one succeeds, keep sampling
+            if self.gate.tally[MEASURED] + self.gate.tally[PREDICTED] > 0:  # until one succeeds, keep sampling
                 self.random.restart(told, SELECTION)
                 self.engine.select(self.population, self.parents[:size], self.random)
         stop = min(told + size, budget)

@@ -34,7 +34,7 @@ class Settings:
     """Base of everything configurable. Values may arrive as text, as they do from `--set`."""
 
     def __post_init__(self) -> None:
-        hints = _hints(type(self))
+        hints = _hints(typing.cast(Any, type(self)))
         for field in dataclasses.fields(self):
             value = _convert(field.name, getattr(self, field.name), hints[field.name])
             low, high = field.metadata.get("low", -math.inf), field.metadata.get("high", math.inf)
@@ -104,18 +104,12 @@ class Plugin(Settings):
         return self.values()
 
     def _own(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: settings[name] for name in self.values() if name in settings} | section(
-            settings, self.name
-        )
+        return {name: settings[name] for name in self.values() if name in settings} | section(settings, self.name)
 
 
 def section(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     """The settings whose keys start with `prefix` and a dot, without those."""
-    return {
-        key.removeprefix(f"{prefix}."): value
-        for key, value in settings.items()
-        if key.startswith(f"{prefix}.")
-    }
+    return {key.removeprefix(f"{prefix}."): value for key, value in settings.items() if key.startswith(f"{prefix}.")}
 
 
 @functools.cache

@@ -45,9 +45,7 @@ class Box(Space):
     usual_representation = "real"
 
     def __init__(self, bounds: Sequence[tuple[float, float]] | Floats) -> None:
-        advice = (
-            "bounds must be a list of finite (low, high) pairs with low <= high, such as [(0, 1), (-5, 5)]."
-        )
+        advice = "bounds must be a list of finite (low, high) pairs with low <= high, such as [(0, 1), (-5, 5)]."
         try:
             self.low, self.high = np.array(bounds, dtype=float, ndmin=2).T.copy()
         except (TypeError, ValueError):
@@ -153,7 +151,5 @@ def grammar_text(source: str | Path) -> str:
         except UnicodeDecodeError:
             raise UserError(f"The grammar {source} is not UTF-8 text. Save it as UTF-8.") from None
     if len(text) > MAX_GRAMMAR:
-        raise UserError(
-            f"The grammar is over the limit of {MAX_GRAMMAR:,} characters. Shorten it with GE_RANGE."
-        )
+        raise UserError(f"The grammar is over the limit of {MAX_GRAMMAR:,} characters. Shorten it with GE_RANGE.")
     return text

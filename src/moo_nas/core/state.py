@@ -101,7 +101,7 @@ class State:
         slots, points = slots[order], points[order]
         distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(slots)]
         slots, points = slots[distinct], points[distinct]
-        return slots[moocore.is_nondominated(points)] if len(slots) > 1 else slots
+        return np.compress(moocore.is_nondominated(points), slots) if len(slots) > 1 else slots
 
     def tidy(self) -> None:
         """After scoring: note the front, and free the slots that nobody holds."""

@@ -67,9 +67,7 @@ class Vocabulary(TextSpace):
         self.operations, self.variables = tuple(operations), tuple(variables)
         arities = {operation.arity for operation in self.operations if operation.weight > 0}
         if not {0} < arities <= {0, 1, 2}:
-            raise UserError(
-                "A vocabulary needs a leaf (arity 0) and a function (arity 1 or 2), and no other arity."
-            )
+            raise UserError("A vocabulary needs a leaf (arity 0) and a function (arity 1 or 2), and no other arity.")
 
     def index(self, name: str) -> int:
         """The `op` of the operation with this name."""
@@ -88,9 +86,7 @@ class Vocabulary(TextSpace):
     def primitives(self) -> Primitives:
         drawn = [(op, operation) for op, operation in enumerate(self.operations) if operation.weight > 0]
         drawn.sort(key=lambda pair: pair[1].arity > 0)
-        nodes = [
-            (op, -1, -1, (*choice, 0, 0, 0, 0)[:4]) for op, operation in drawn for choice in operation.choices
-        ]
+        nodes = [(op, -1, -1, (*choice, 0, 0, 0, 0)[:4]) for op, operation in drawn for choice in operation.choices]
         counts = [len(operation.choices) for _, operation in drawn]
         groups = [operation.group or operation.name for _, operation in drawn]
         return Primitives(
@@ -117,7 +113,7 @@ class Vocabulary(TextSpace):
     def _private_parser(self) -> parser.Parser:
         shared = self._parser
         stacks = {name: np.empty_like(getattr(shared, name)) for name in ("waiting", "operands", "fault")}
-        return shared._replace(**stacks)  # type: ignore[arg-type]
+        return shared._replace(**stacks)
 
     def reader(self) -> Reader:
         return self._private_parser() if type(self).parse is Vocabulary.parse else super().reader()
@@ -176,11 +172,7 @@ class Vocabulary(TextSpace):
         calls = [f"{each.name}({','.join(['<e>'] * each.arity)})" for each in drawn if each.arity]
         leaves = [each for each in drawn if not each.arity]
         total = sum(leaf.weight for leaf in leaves)
-        picks = [
-            f"<leaf{at}>"
-            for at, leaf in enumerate(leaves)
-            for _ in range(round(8 * leaf.weight / total) or 1)
-        ]
+        picks = [f"<leaf{at}>" for at, leaf in enumerate(leaves) for _ in range(round(8 * leaf.weight / total) or 1)]
         # More leaves than calls, so that a derivation from random codons tends to end.
         rules = {"e": calls + ["<leaf>"] * (len(calls) + 1), "leaf": picks if len(leaves) > 1 else picks[:1]}
         for at, leaf in enumerate(leaves):

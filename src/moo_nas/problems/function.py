@@ -69,26 +69,21 @@ class FunctionProblem(Problem):
         return super().evaluate(phenotypes, semantics)
 
     def describe(self) -> dict[str, Any]:
-        return (
-            {"bounds": [self.space.low.tolist(), self.space.high.tolist()]}
-            if isinstance(self.space, Box)
-            else {}
-        )
+        return {"bounds": [self.space.low.tolist(), self.space.high.tolist()]} if isinstance(self.space, Box) else {}
 
     def _own(self, phenotype: Any) -> Any:
-        return np.array([phenotype]) if self.vectorized else phenotype
+        """A copy, in case the function changes it."""
+        return (
+            np.array([phenotype]) if self.vectorized else phenotype if isinstance(phenotype, str) else phenotype.copy()
+        )
 
 
 def _objectives(given: int | Sequence[str | Objective], maximize: Any, reference: Any) -> list[Objective]:
     names = [f"f{number + 1}" for number in range(given)] if isinstance(given, int) else given
     try:
-        directions, references = (
-            np.broadcast_to(each, len(names)).tolist() for each in (maximize, reference)
-        )
+        directions, references = (np.broadcast_to(each, len(names)).tolist() for each in (maximize, reference))
     except ValueError:
-        raise UserError(
-            f"maximize and reference need one value, or one for each of {len(names)} objectives."
-        ) from None
+        raise UserError(f"maximize and reference need one value, or one for each of {len(names)} objectives.") from None
     return [
         name if isinstance(name, Objective) else Objective(name, bool(direction), point)
         for name, direction, point in zip(names, directions, references, strict=True)

@@ -16,14 +16,10 @@ EQUALITY_TOLERANCE = 1e-4
 class PymooProblem(FunctionProblem):
     def __init__(self, inner: Any) -> None:
         if not isinstance(inner.xl, np.ndarray) or inner.xu is None or inner.vtype not in (None, float):
-            raise UserError(
-                f"{type(inner).__name__} is not a box of real numbers. Give it real bounds, xl and xu."
-            )
+            raise UserError(f"{type(inner).__name__} is not a box of real numbers. Give it real bounds, xl and xu.")
         bounds = list(zip(inner.xl, inner.xu, strict=True))
         constraints = self._limits if inner.n_ieq_constr + inner.n_eq_constr else None
-        super().__init__(
-            self._values, bounds=bounds, objectives=inner.n_obj, constraints=constraints, vectorized=True
-        )
+        super().__init__(self._values, bounds=bounds, objectives=inner.n_obj, constraints=constraints, vectorized=True)
         self.inner, self.name = inner, f"pymoo:{type(inner).__name__.lower()}"
         self._latest: dict[str, Floats] = {}
 
@@ -48,10 +44,8 @@ class PymooProblem(FunctionProblem):
         return problem
 
     def _values(self, points: Floats) -> Floats:
-        self._latest = self.inner.evaluate(
-            points, return_values_of=["F", "G", "H"], return_as_dictionary=True
-        )
-        return self._latest["F"]
+        self._latest = self.inner.evaluate(points, return_values_of=["F", "G", "H"], return_as_dictionary=True)
+        return np.asarray(self._latest["F"])
 
     def _limits(self, points: Floats) -> Floats:
         """Always asked for right after the values of the same points, which pymoo computes together."""

@@ -28,7 +28,8 @@ class Synthetic(Problem):
         variables = size.variables or usual
         if (objectives != 2 and not scalable) or variables < objectives:
             raise UserError(
-                f"{name} cannot have {objectives} objectives and {variables} variables. ZDT has 2 objectives, and DTLZ needs a variable for each."
+                f"{name} cannot have {objectives} objectives and {variables} variables."
+                " ZDT has 2 objectives, and DTLZ needs a variable for each."
             )
         self.name, self._scorer = name, Dtlz(number) if scalable else Zdt(number)
         self.space = Box([(0, 1)] + [(-5, 5) if name == "zdt4" else (0, 1)] * (variables - 1))
@@ -51,9 +52,7 @@ class Synthetic(Problem):
 
         free = len(self.objectives) - 1
         points = np.full((2000, len(self.space.buffer())), 0.5 if isinstance(self._scorer, Dtlz) else 0.0)
-        points[:, :free] = (
-            np.random.default_rng(0).random((2000, free)) if free > 1 else np.linspace([0], [1], 2000)
-        )
+        points[:, :free] = np.random.default_rng(0).random((2000, free)) if free > 1 else np.linspace([0], [1], 2000)
         return np.asarray(moocore.filter_dominated(self.evaluate(list(points)).values))
 
     def describe(self) -> dict[str, Any]:

@@ -12,9 +12,11 @@ MAX_RULES = 1000
 MAX_ALTERNATIVES = 200_000
 
 _HEAD = re.compile(r"\s*<([^<>]+)>\s*::=")
-_TOKEN = re.compile(r"""
-    "(?P<double>[^"]*)" | '(?P<single>[^']*)' | <(?P<rule>\w[^<>|"'\#]*)> | (?P<bar>\|) | (?P<comment>\#.*) | (?P<plain>.)
-""", re.VERBOSE)  # fmt: skip
+_TOKEN = re.compile(
+    r"""  "(?P<double>[^"]*)" | '(?P<single>[^']*)' | <(?P<rule>\w[^<>|"'\#]*)>
+        | (?P<bar>\|) | (?P<comment>\#.*) | (?P<plain>.)""",
+    re.VERBOSE,
+)
 _RANGE = re.compile(r"GE_RANGE:\s*(\S*)")
 
 Token = tuple[str, str, int]
@@ -51,9 +53,7 @@ class Grammar:
             self._define(self.rules[rule], tokens)
         for rule, name in enumerate(self.names):
             if rule not in self.shallowest:
-                raise _error(
-                    self.rules[rule][0].line, f"<{name}> never ends. Give it an alternative that does"
-                )
+                raise _error(self.rules[rule][0].line, f"<{name}> never ends. Give it an alternative that does")
 
     @cached_property
     def shallowest(self) -> dict[int, Alternative]:
@@ -81,10 +81,7 @@ class Grammar:
     def reach(self) -> list[int]:
         """For each rule, a bit for itself and for every rule that it can lead to (Warshall's closure)."""
         reach = [
-            sum(
-                1 << used
-                for used in {rule, *(used for alternative in alternatives for used in alternative.rules)}
-            )
+            sum(1 << used for used in {rule, *(used for alternative in alternatives for used in alternative.rules)})
             for rule, alternatives in enumerate(self.rules)
         ]
         for via, onward in enumerate(reach):
@@ -96,9 +93,7 @@ class Grammar:
         short: dict[int, str] = {}
 
         def spell(symbols: tuple[str | int, ...]) -> str:
-            return "".join(short[each] if isinstance(each, int) else each for each in symbols[:MAX_TEXT])[
-                :MAX_TEXT
-            ]
+            return "".join(short[each] if isinstance(each, int) else each for each in symbols[:MAX_TEXT])[:MAX_TEXT]
 
         for rule, alternative in self.shallowest.items():
             short[rule] = spell(alternative.symbols)
@@ -119,16 +114,12 @@ class Grammar:
         for number, line in enumerate(lines, 1):
             head = _HEAD.match(line)
             found = (
-                []
-                if line.lstrip().startswith("//")
-                else list(self._tokens(line[head.end() if head else 0 :], number))
+                [] if line.lstrip().startswith("//") else list(self._tokens(line[head.end() if head else 0 :], number))
             )
             found = _trimmed(found)
             if head:
                 definitions.append((self._numbers[head[1]], number, found))
-            elif found and (
-                not definitions or "::=" in "".join(text for kind, text, _ in found if kind == "plain")
-            ):
+            elif found and (not definitions or "::=" in "".join(text for kind, text, _ in found if kind == "plain")):
                 raise _error(number, "this is not a rule. Write <name> ::= one | another")
             elif found:
                 tokens = definitions[-1][2]
@@ -165,11 +156,7 @@ class Grammar:
 
     def _count(self, word: str, line: int) -> int:
         count = (
-            self._variables
-            if word in ("dataset_n_vars", "dataset_n_is")
-            else int(word[:18])
-            if word.isdecimal()
-            else 0
+            self._variables if word in ("dataset_n_vars", "dataset_n_is") else int(word[:18]) if word.isdecimal() else 0
         )
         if count == 0:
             raise _error(line, "GE_RANGE needs a positive whole number, or dataset_n_vars on a table")

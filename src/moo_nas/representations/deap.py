@@ -13,14 +13,10 @@ def to_deap(program: Program) -> str:
     """Text for `gp.PrimitiveTree.from_string`, such as `add(ARG0, mul(ARG1, 0.5))`. Shared nodes are written out."""
     texts: list[str] = []
     for operation, inputs, values in program.steps():
-        leaf = {VARIABLE: f"ARG{values[0]:.0f}", CONSTANT: repr(values[0])}.get(
-            operation.name, operation.name
-        )
+        leaf = {VARIABLE: f"ARG{values[0]:.0f}", CONSTANT: repr(values[0])}.get(operation.name, operation.name)
         texts.append(f"{leaf}({', '.join(texts[source] for source in inputs)})" if inputs else leaf)
         if len(texts[-1]) > MAX_LENGTH:
-            raise UserError(
-                f"As a tree this program is over {MAX_LENGTH:,} characters. Choose a smaller one."
-            )
+            raise UserError(f"As a tree this program is over {MAX_LENGTH:,} characters. Choose a smaller one.")
     return texts[-1]
 
 

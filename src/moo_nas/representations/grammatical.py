@@ -49,9 +49,7 @@ class Grammatical(Representation):
         return GrammaticalVariation(space.reader(), codons, self.max_codons)
 
     def identity(self, space: TextSpace) -> dict[str, Any]:
-        return self.values() | {
-            "grammar": hashlib.sha256(space.grammar(self.grammar).encode()).hexdigest()[:16]
-        }
+        return self.values() | {"grammar": hashlib.sha256(space.grammar(self.grammar).encode()).hexdigest()[:16]}
 
 
 @functools.lru_cache(maxsize=8)

@@ -18,9 +18,7 @@ from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import setting
 from moo_nas.core.vocabulary import Inspector, Primitives, Vocabulary
 
-GENE = np.dtype(
-    [("primitive", "i4"), ("target", "i4"), ("sources", "i4", (2,)), ("leaves", "i4", (2,))], align=True
-)
+GENE = np.dtype([("primitive", "i4"), ("target", "i4"), ("sources", "i4", (2,)), ("leaves", "i4", (2,))], align=True)
 MAX_GENES = MAX_NODES // 3
 ATTEMPTS = 20
 
@@ -37,15 +35,11 @@ class Linear(Representation):
     min_length: int = setting(2, "Fewest genes", 1, MAX_GENES)
     max_length: int = setting(100, "Most genes", 1, MAX_GENES)
     segment: int = setting(7, "Most effective genes in a crossed segment", 1, MAX_GENES)
-    segment_difference: int = setting(
-        7, "Most by which the two segments' effective lengths differ", 0, MAX_GENES
-    )
+    segment_difference: int = setting(7, "Most by which the two segments' effective lengths differ", 0, MAX_GENES)
     cut_distance: int = setting(80, "Most by which the two segments' starts differ", 0, MAX_GENES)
     mutations: int = setting(5, "Genes changed by a mutation", 1, MAX_GENES)
     within_group: float = setting(0.0, "Share of changes that swap an operation for one of its group", 0, 1)
-    leaf_sources: float = setting(
-        0.4, "Share of sources that are leaves, where there are several leaves", 0, 1
-    )
+    leaf_sources: float = setting(0.4, "Share of sources that are leaves, where there are several leaves", 0, 1)
 
     def bind(self, space: Vocabulary) -> Variation:
         if self.min_length > self.max_length:
@@ -101,9 +95,7 @@ class Code(NamedTuple):
 
     @kernel
     def draw_source(self, gene: Array, side: int, random: Random) -> None:
-        gene["sources"][side] = (
-            self.registers if random.uniform() < self.leaf_sources else random.below(self.registers)
-        )
+        gene["sources"][side] = self.registers if random.uniform() < self.leaf_sources else random.below(self.registers)
         gene["leaves"][side] = self.primitives.draw(True, False, random)
 
     @kernel
@@ -148,7 +140,7 @@ class Code(NamedTuple):
                 copy(mother[stop:], child[end:])
                 child[start]["sources"][0] = mother[start]["sources"][0]
                 child[end - 1]["target"] = mother[stop - 1]["target"]
-                return length
+                return int(length)
         return copy(mother, child)
 
     @kernel

@@ -41,9 +41,7 @@ class RealVariation(NamedTuple):
     @kernel
     def sample(self, child: Floats, random: Random) -> int:
         for variable in range(len(child)):
-            child[variable] = self.low[variable] + random.uniform() * (
-                self.high[variable] - self.low[variable]
-            )
+            child[variable] = self.low[variable] + random.uniform() * (self.high[variable] - self.low[variable])
         return len(child)
 
     @kernel
@@ -52,9 +50,7 @@ class RealVariation(NamedTuple):
         count = 0
         for variable in range(len(child)):
             child[variable], self.crossing[count] = mother[variable], variable
-            count += (random.below(2) == 0) & (
-                abs(mother[variable] - father[variable]) > 1e-14 * abs(mother[variable])
-            )
+            count += (random.below(2) == 0) & (abs(mother[variable] - father[variable]) > 1e-14 * abs(mother[variable]))
         for variable in self.crossing[:count]:
             half_gap, middle = (
                 abs(mother[variable] - father[variable]) / 2,
@@ -79,12 +75,8 @@ class RealVariation(NamedTuple):
             )
             if width > 0:
                 down = draw < 1
-                room, draw = (
-                    (value - self.low[variable], draw) if down else (self.high[variable] - value, 2 - draw)
-                )
-                step = 1 - (draw + (1 - draw) * (1 - room / width) ** self.mutation_power) ** (
-                    1 / self.mutation_power
-                )
+                room, draw = (value - self.low[variable], draw) if down else (self.high[variable] - value, 2 - draw)
+                step = 1 - (draw + (1 - draw) * (1 - room / width) ** self.mutation_power) ** (1 / self.mutation_power)
                 child[variable] = self.clip(variable, value + (-step if down else step) * width)
             variable += 1 + random.gap(self.rate)
         return len(child)

@@ -42,9 +42,7 @@ class Interpreter(NamedTuple):
 
     @staticmethod
     def sharing(columns: Floats) -> "Interpreter":
-        return Interpreter(
-            columns, _aligned(columns.shape[1]), _aligned(SCRATCH), np.empty((3, MAX_NODES), np.int64)
-        )
+        return Interpreter(columns, _aligned(columns.shape[1]), _aligned(SCRATCH), np.empty((3, MAX_NODES), np.int64))
 
     @kernel
     def run(self, nodes: Array) -> None:
@@ -69,7 +67,7 @@ class Interpreter(NamedTuple):
 
     @kernel
     def assign_registers(self, nodes: Array) -> int:
-        """How many it takes. Each is free again after its last reader; a column needs none, and its place is ~column."""
+        """How many it takes. Each is free after its last reader; a column needs none, and its place is ~column."""
         place, last_reader, free = self.places[0], self.places[1], self.places[2]
         for position, node in enumerate(nodes):
             last_reader[node["left"]] = last_reader[node["right"]] = position

@@ -56,7 +56,7 @@ def compare(
     over = f"{len(scores)} blocks ({scores.index.name})" if scores.index.name else ""
     print(printable(result.conclusion(blocks=over)), end="\n\n")
     rows = [
-        [str(name), f"{result.mean_ranks[name]:.3f}", result.scores[name].mean()] for name in result.order
+        [str(name), f"{result.mean_ranks.loc[name]:.3f}", result.scores[name].mean()] for name in result.order
     ]
     show_table(["method", "mean rank", "mean score"], rows)
     tests = {

@@ -12,7 +12,7 @@ def list_plugins(
         str | None, Argument(metavar="[NAME]", help="Show this one's settings, for --set")
     ] = None,
 ) -> None:
-    """List the engines, representations and problems, or the settings of one."""
+    """List the names to choose from, or the settings of one."""
     from moo_nas.core import registry
     from moo_nas.core.errors import unknown
 
@@ -66,7 +66,8 @@ def _show_settings(name: str, plugin: Any) -> None:
     from moo_nas.cli.display import show_table
     from moo_nas.study.grid import spelt
 
-    print(f"{name}:", (inspect.getdoc(plugin) or "").partition("\n\n")[0], end="\n\n")
+    if dataclasses.is_dataclass(plugin):
+        print(f"{name}:", (inspect.getdoc(plugin) or "").partition("\n\n")[0], end="\n\n")
     settings, prefix = getattr(plugin, "Settings", plugin), getattr(plugin, "section", name)
     rows = [
         [f"{prefix}.{field.name}", spelt(field.default), field.metadata["about"]]

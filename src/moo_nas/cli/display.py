@@ -41,15 +41,25 @@ def printable(text: str, most: int = sys.maxsize) -> str:
 def progress_display() -> Iterator[Callable[["Progress"], None]]:
     """A bar with the time left on a terminal, and a line now and then in a log."""
     started = logged = time.monotonic()
+    head_start = 0
 
     def summary(progress: "Progress") -> str:
-        spent, share = time.monotonic() - started, progress.evaluations / max(1, progress.budget)
         done = f"{progress.evaluations:,} of {progress.budget:,} evaluations"
         done = f"{progress.finished:,} of {progress.runs:,} runs" if progress.runs > 1 else done
-        return done + (f", about {duration(spent * (1 - share) / share)} left" if 0 < share < 1 else "")
+        if (made := progress.evaluations - head_start) <= 0:
+            return done
+        left = (time.monotonic() - started) * (progress.budget - progress.evaluations) / made
+        return f"{done}, about {duration(left)} left"
+
+    def note_start(progress: "Progress") -> None:
+        """The pace counts from the first news, which also waited for loading, compiling or a checkpoint."""
+        nonlocal started, head_start
+        if not head_start:
+            started, head_start = time.monotonic(), progress.evaluations
 
     def log(progress: "Progress") -> None:
         nonlocal logged
+        note_start(progress)
         if time.monotonic() > logged + _LOG_SECONDS:
             logged = time.monotonic()
             print(summary(progress), file=sys.stderr)
@@ -66,6 +76,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         task = bar.add_task("", total=None)
 
         def draw(progress: "Progress") -> None:
+            note_start(progress)
             done = progress.finished == progress.runs
             text = "finishing" if done else summary(progress)
             bar.update(task, completed=progress.evaluations, total=progress.budget + done, description=text)

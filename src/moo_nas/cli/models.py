@@ -81,7 +81,10 @@ def export(
     seed: Seed = None,
     data: Annotated[str | None, Option(metavar="PATH", help="Where the study's data is now")] = None,
 ) -> None:
-    """Write a study's chosen model: .keras for a network; .json, .py or .tex for a formula."""
+    """Write a study's chosen model to a file.
+
+    A network becomes .keras, with a picture. A formula becomes .json, .py (NumPy), .tex or .sympy.
+    """
     from moo_nas.analysis.wording import listed, number
     from moo_nas.cli.display import printable
     from moo_nas.cli.summary import score_names, scores_of

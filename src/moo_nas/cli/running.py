@@ -36,7 +36,7 @@ def benchmark(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its rough cost, and stop")] = False,
     **flags: Any,
 ) -> None:
-    """Search with every engine and representation on every problem, and compare them.
+    """Run engines and representations on problems, and compare them.
 
     \b
     benchmark --problem breast-cancer

@@ -40,6 +40,20 @@ class Scores:
     measured: NDArray[np.bool_] | None = None
     """(n,), false for a prediction, which steers the search but never reaches a front."""
 
+    def feasible(self, row: int) -> bool:
+        """Whether the row succeeded and meets its constraints."""
+        met = self.violation is None or self.violation[row] <= 0
+        return bool(met and row not in self.errors and np.isfinite(self.values[row]).all())
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """What `Problem.refine` made."""
+
+    phenotypes: Sequence[Any]
+    evaluations: int
+    """How many phenotypes it ran on the way."""
+
 
 class Scorer(Protocol):
     def score(self, phenotype: Array, values: Floats, semantics: NDArray[np.float32]) -> float:
@@ -57,6 +71,8 @@ class Problem:
     preset: str = "default"
     expensive: bool = False
     """Whether scoring is the cost. The front is then drawn from every measured candidate."""
+    refines: bool = False
+    """Whether a result's front comes from `refine`."""
     cases: int = 0
     """The length of a candidate's semantics; 0 if the problem has none."""
 
@@ -124,6 +140,13 @@ class Problem:
         if surrogate is not None:
             raise UserError(f"A surrogate saves training, and {self.name} trains nothing. Leave the surrogate out.")
         return Evaluator(self) if workers in (None, 1) else ParallelEvaluator(self, workers)
+
+    def refine(self, phenotypes: Sequence[Any], values: Floats) -> Refinement:
+        """Rework what the engine holds when a result is drawn, such as by fitting constants. Never on test data.
+
+        The run scores the new phenotypes, and its front is drawn from them alone. The search is not affected.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define refine")
 
     def test(self, phenotypes: Sequence[Any]) -> Floats | None:
         """The objective values on held-out data, if there is any. Search never calls this."""

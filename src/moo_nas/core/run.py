@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +131,7 @@ class Run:
         held = state.held()
         front = state.front(held)
         solutions, values = state.phenotypes(front), population.values[front]
-        return Result(
+        result = Result(
             problem=self.problem,
             algorithm=self.algorithm.label,
             representation=self.representation.label,
@@ -138,8 +139,10 @@ class Run:
             F=values,
             solutions=solutions,
             sizes=population.size[front],
-            test_F=self.problem.test(solutions),
-            least_violating=[] if len(front) else self._least_violating(held[population.status[held] == MEASURED]),
+            test_F=None,
+            least_violating=[]
+            if len(front)
+            else self._least_violating(held[population.status[held] == MEASURED]),
             evaluations=self.evaluations,
             failure_reasons=state.failures(),
             history=[
@@ -149,6 +152,9 @@ class Run:
             seconds=self.seconds,
             report=self.evaluator.report() | {name: int(count[0]) for name, count in state.counters().items()},
         )
+        if len(front) and self.problem.refines and not self.representation.verbatim:
+            result = self._refined(result, held[population.status[held] == MEASURED])
+        return replace(result, test_F=self.problem.test(result.solutions))
 
     def identity(self) -> dict[str, Any]:
         """What a stored run must match to be continued, as plain data."""
@@ -194,6 +200,23 @@ class Run:
             cause = next(iter(self._state.failures()))
             raise UserError(f"The first {self.evaluations} candidates all failed. The cause: {cause}")
         self._state.tidy()
+
+    def _refined(self, result: Result, slots: Ints) -> Result:
+        """The front of what the problem makes of `slots`, with the cost of that in the report."""
+        problem, state, started = self.problem, self._state, time.perf_counter()
+        refinement = problem.refine(state.phenotypes(slots), state.search.population.values[slots])
+        scores = problem.evaluate(refinement.phenotypes)
+        sizes = np.array([len(problem.space.pack(each)) for each in refinement.phenotypes])
+        rows = np.flatnonzero([scores.feasible(row) for row in range(len(sizes))])
+        rows = rows[state.best(scores.values[rows], sizes[rows])]
+        return replace(
+            result,
+            F=scores.values[rows],
+            solutions=[refinement.phenotypes[row] for row in rows],
+            sizes=sizes[rows],
+            seconds=result.seconds + time.perf_counter() - started,
+            report=result.report | {"refinement_evaluations": refinement.evaluations + len(sizes)},
+        )
 
     def _least_violating(self, slots: Ints) -> list[tuple[Any, float]]:
         if len(slots) == 0:

@@ -96,12 +96,16 @@ class State:
         """The smallest measured, feasible candidate on each non-dominated point, sorted."""
         population = self.search.population
         slots = slots[(population.status[slots] == MEASURED) & (population.objectives[slots, 0] < BARRIER)]
-        points = population.values[slots] * self.search.gate.signs
-        order = np.lexsort([population.size[slots], *points.T[::-1]])
-        slots, points = slots[order], points[order]
-        distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(slots)]
-        slots, points = slots[distinct], points[distinct]
-        return np.compress(moocore.is_nondominated(points), slots) if len(slots) > 1 else slots
+        return slots[self.best(population.values[slots], population.size[slots])]
+
+    def best(self, values: Floats, sizes: Ints) -> Ints:
+        """The smallest row on each non-dominated point, sorted."""
+        points = values * self.search.gate.signs
+        rows = np.lexsort([sizes, *points.T[::-1]])
+        points = points[rows]
+        distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
+        rows, points = rows[distinct], points[distinct]
+        return rows[moocore.is_nondominated(points)] if len(rows) > 1 else rows
 
     def tidy(self) -> None:
         """After scoring: note the front, and free the slots that nobody holds."""

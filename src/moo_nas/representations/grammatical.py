@@ -37,6 +37,10 @@ class Grammatical(Representation):
     max_codons: int = setting(500, "Longest genome", 1, 100_000)
     initial_depth: int = setting(5, "Deepest recursion in a new genome", 0, 100)
 
+    @property
+    def verbatim(self) -> bool:
+        return self.grammar is not None
+
     def bind(self, space: TextSpace) -> Variation:
         codons = Codons(
             *_tables(space.grammar(self.grammar), space),

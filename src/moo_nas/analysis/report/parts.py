@@ -1,7 +1,6 @@
 """What a report is made of. All text here is plain; each output format escapes it in its own way."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,25 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from moo_nas.analysis.latex import latex_text
 from moo_nas.analysis.spreadsheet import write_rows
 from moo_nas.analysis.wording import number
 
 _LONGEST_CELL = 1_000
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*-"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "\N{PLUS-MINUS SIGN}": r"$\pm$",
-        "\N{EN DASH}": "--",
-        "\N{HORIZONTAL ELLIPSIS}": r"\dots{}",
-    }
-)
 
 
 class Spread(NamedTuple):
@@ -112,7 +97,7 @@ class Table:
         columns = {"code": r"p{0.4\linewidth}", "words": "l", "number": "r"}
         body = [
             " & ".join(
-                rf"\textbf{{{_latex(text)}}}" if (row, column) in self.bold else _latex(text)
+                rf"\textbf{{{latex_text(text)}}}" if (row, column) in self.bold else latex_text(text)
                 for column, text in enumerate(texts)
             )
             + r" \\"
@@ -121,11 +106,11 @@ class Table:
         lines = [
             r"\begin{table}",
             r"\centering\small",
-            rf"\caption{{{_latex(self.caption)}}}",
+            rf"\caption{{{latex_text(self.caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{",
             rf"\begin{{tabular}}{{{''.join(columns[style] for style in self.styles)}}}",
             r"\toprule",
-            " & ".join(map(_latex, self.header)) + r" \\",
+            " & ".join(map(latex_text, self.header)) + r" \\",
             r"\midrule",
             *body,
             r"\bottomrule",
@@ -157,7 +142,3 @@ def _text(cell: Any) -> str:
 
 def _values(cell: Any) -> Sequence[Any]:
     return cell if isinstance(cell, Spread) else [cell.value if isinstance(cell, Shown) else cell]
-
-
-def _latex(text: str) -> str:
-    return re.sub(r"[\x00-\x20]+", " ", text).translate(_LATEX)

@@ -22,6 +22,11 @@ def is_named_like_id(name: str) -> bool:
     return bool(words) and (words[-1] in _ID or words[0] in _ID or joined in stems)
 
 
+def is_named_like_row_id(name: str) -> bool:
+    """An id's name, or a row number's such as `index` or `Unnamed: 0`."""
+    return is_named_like_id(name) or bool(_ROW_NUMBER.fullmatch(name))
+
+
 def names_people(name: str) -> bool:
     """Whether an id is a patient's or a subject's."""
     return any(owner in name.lower() for owner in _OWNERS)
@@ -41,9 +46,7 @@ def names_rows(name: str, column: pd.Series, *, first: bool) -> bool:
     if not _is_discrete(column):
         return False
     count, distinct = column.count(), column.nunique()
-    if name.startswith("Unnamed: 0") or (
-        distinct == count > 1 and (is_named_like_id(name) or _ROW_NUMBER.fullmatch(name))
-    ):
+    if name.startswith("Unnamed: 0") or (distinct == count > 1 and is_named_like_row_id(name)):
         return True
     if column.dtype == "category":
         return bool(distinct > max(5, 0.9 * count))

@@ -38,6 +38,15 @@ FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = {
 """Each function's arity and other spellings. A node's `op` counts the two leaves and then these."""
 
 ARITHMETIC = ("add", "sub", "mul", "div")
+"""The thesis's functions."""
+
+USUAL = ("add", "sub", "mul", "min", "max")
+"""Ours. On standardised columns `min` and `max` act as "and" and "or", and nothing has a pole."""
+
+SMALL_FORMULAS = {"tree.max_depth": 4, "tree.initial_depth": 3, "ge.initial_depth": 3, "lgp.max_length": 30}
+"""Settings that suit those functions. Larger formulas mostly learn the noise of a few rare rows."""
+
+CONSTANTS = tuple(tenths / 10 for tenths in range(-20, 21))
 
 OP = {name: op for op, name in enumerate([VARIABLE, CONSTANT, *FUNCTIONS])}
 

@@ -1,92 +1,155 @@
 """The thesis's task: a formula whose sign tells the rare class, judged by TPR and TNR."""
 
-import copy
+import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import kernel
-from moo_nas.core.problem import Objective, Problem, Scorer
+from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.errors import UserError, notices
+from moo_nas.core.problem import Problem, Refinement, Scorer
 from moo_nas.core.program import Program
+from moo_nas.core.settings import setting
+from moo_nas.core.vocabulary import Vocabulary
 from moo_nas.data.splits import split
-from moo_nas.data.uci import load_task
-from moo_nas.problems.tabular.interpreter import Interpreter
-from moo_nas.problems.tabular.operations import vocabulary
+from moo_nas.data.tables.encoder import Encoder
+from moo_nas.data.tables.options import TableOptions
+from moo_nas.data.uci import TASKS, Table, load_task
+from moo_nas.problems.tabular.operations import ARITHMETIC, CONSTANTS, SMALL_FORMULAS, USUAL, vocabulary
+from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
+from moo_nas.problems.tabular.refining import refine
+from moo_nas.problems.tabular.sample import MAX_ROWS, Sample
+from moo_nas.problems.tabular.scaled import ScaledVocabulary
+
+if TYPE_CHECKING:
+    from moo_nas.data.tables.labelled import LabelledTable
+    from moo_nas.problems.tabular.model import Model
+
+MAX_CASES = 4096
+"""Training rows in a formula's semantics."""
 
 
-class Rates(NamedTuple):
-    """Scores over rows that have the positives first."""
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(TableOptions):
+    """The defaults are those of the `default` preset."""
 
-    interpreter: Interpreter
-    positives: int
-    rows: int
-
-    @staticmethod
-    def over(features: Floats, positive: NDArray[np.bool_]) -> "Rates":
-        order = np.argsort(~positive, kind="stable")
-        return Rates(Interpreter.over(features[order]), int(positive.sum()), len(positive))
-
-    @kernel
-    def score(self, phenotype: Array, values: Floats, semantics: NDArray[np.float32]) -> float:
-        self.interpreter.run(phenotype)
-        outputs, negatives = self.interpreter.outputs, self.rows - self.positives
-        values[0] = _flagged(outputs[: self.positives]) / self.positives
-        values[1] = (negatives - _flagged(outputs[self.positives : self.rows])) / negatives
-        for case in range(len(semantics)):
-            semantics[case] = outputs[case]
-        return 0.0
+    data: Path | None = setting(None, "A local copy of a published set")
+    held_out: float = setting(0.5, "Share of the rows that search never sees", 0.01, 0.99)
+    functions: tuple[str, ...] = setting(USUAL, "What evolution builds formulas from")
+    constants: bool = setting(True, "Whether formulas hold numbers from -2 to 2")
+    scale: bool = setting(True, "Whether evolution sees standardised columns")
+    refine: bool = setting(True, "Whether the front's formulas get a scorecard and fitted thresholds")
 
 
-@kernel
-def _flagged(outputs: Floats) -> int:
-    count = 0
-    for row in range(len(outputs)):
-        count += outputs[row] >= 0
-    return count
+_PAPER = {"functions": ARITHMETIC, "constants": False, "scale": False, "refine": False}
+
+_shared_vocabulary = functools.lru_cache(maxsize=16)(vocabulary)
 
 
 class TableProblem(Problem):
-    section = "table"
-    objectives = tuple(Objective(name, maximize=True, reference=0.0, unit=1.0) for name in ("tpr", "tnr"))
+    """A published task or a user's table, split by `seed`. Whatever is learnt comes from the training rows."""
 
-    def __init__(self, name: str, preset: str, data: Path | None = None) -> None:
-        self.name, self.preset, self.table = (
-            name,
-            preset,
-            load_task(name, None if data is None else Path(data)),
-        )
-        self.space = vocabulary(self.table.feature_names)
-        self._split(1)
+    section = "table"
+    Settings = TableSettings
+    objectives = OBJECTIVES
+
+    def __init__(
+        self, name: str, preset: str, settings: TableSettings, table: "Table | LabelledTable", seed: int = 1
+    ) -> None:
+        self.name, self.preset, self.settings, self.table, self.seed = name, preset, settings, table, seed
+        shares = (1 - settings.held_out, settings.held_out)
+        groups = None if isinstance(table, Table) else table.groups
+        self.training, self.held_out = split(table.positive, shares, seed, groups=groups)
+        if len(np.unique(table.positive[self.held_out])) < 2:
+            raise UserError(
+                f"All rows of one class of {name} are in one group, so none can be held out.\n"
+                "Bring more groups of that class, or --set table.groups=off."
+            )
+        self.cases, self.refines = min(len(self.training), MAX_CASES), settings.refine
+        self._features = self._encoded(self.training)
+        self.space: Vocabulary = self._vocabulary()
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
-        return cls(name, preset, **settings)
+        chosen = TableSettings.of((_PAPER if preset == "paper" else {}) | settings)
+        if name not in TASKS:
+            from moo_nas.data.tables.labelled import load_labelled
+
+            return cls(name, preset, chosen, load_labelled(name, chosen))
+        for unused in TableOptions.names() & settings.keys():
+            notices.warning(f"{name} has its own classes and columns, so {unused} applies to files only.")
+        return cls(name, preset, chosen, load_task(name, chosen.data))
 
     def defaults(self) -> Mapping[str, Any]:
-        return {"pop_size": 500, "generations": 50}
+        if self.preset == "paper":
+            return {"pop_size": 500, "generations": 50}
+        # 25,000 evaluations leave room for `refine` within the thesis's 25,500.
+        return {"pop_size": 500, "evaluations": 25_000, "nsga2.distinct": True, **SMALL_FORMULAS}
 
     def for_run(self, seed: int, representation: str) -> Problem:
-        problem = copy.copy(self)
-        problem._split(seed)
-        return problem
-
-    def _split(self, seed: int) -> None:
-        self.training, self.held_out = split(self.table.positive, (0.5, 0.5), seed)
-        self.cases = len(self.training)
+        if seed == self.seed:
+            return self
+        return type(self)(self.name, self.preset, self.settings, self.table, seed)
 
     def scorer(self) -> Scorer:
-        return Rates.over(self.table.features[self.training], self.table.positive[self.training])
+        widen = self.space.widened if isinstance(self.space, ScaledVocabulary) else np.asarray
+        return Rates.over(widen(self._features), self.table.positive[self.training])
+
+    def refine(self, phenotypes: Sequence[Program], values: Floats) -> Refinement:
+        sample = Sample.of(self._features, self.table.positive[self.training], np.ones(len(self.training)))
+        return refine(phenotypes, values, sample, self.space)
 
     def test(self, phenotypes: Sequence[Program]) -> Floats:
-        rates = Rates.over(self.table.features[self.held_out], self.table.positive[self.held_out])
+        features = self._encoded(self.held_out)
+        widen = self.space.widened if isinstance(self.space, ScaledVocabulary) else np.asarray
+        rates = Rates.over(widen(features), self.table.positive[self.held_out])
         values, nothing = np.zeros((len(phenotypes), 2)), np.zeros(0, np.float32)
         for program, row in zip(phenotypes, values, strict=True):
             rates.score(program.nodes, row, nothing)
         return values
 
     def describe(self) -> dict[str, Any]:
-        return {"preset": self.preset, "size": self.table.size, "fingerprint": self.table.fingerprint}
+        own = TableSettings.names() - TableOptions.names() - {"data"}
+        settings = {name: value for name, value in self.settings.values().items() if name in own}
+        return {
+            "preset": self.preset,
+            "size": self.table.size,
+            "fingerprint": self.table.fingerprint,
+            **settings,
+        }
+
+    def model(self, solution: Program | str) -> "Model":
+        """A solution of this run with its preprocessing, ready to label new rows or to be exported."""
+        from moo_nas.problems.tabular.model import Model, Score
+
+        formula = self.space.parse(solution) if isinstance(solution, str) else solution
+        return Model.of(self._encoder, self.table.classes, [Score([1.0], [formula])])
+
+    def export(self, solution: Program | str, path: str | Path) -> list[Path]:
+        """Write a solution as .json, .py, .sympy or .tex."""
+        return [self.model(solution).export(path)]
+
+    @functools.cached_property
+    def _encoder(self) -> Encoder:
+        if not isinstance(self.table, Table):
+            return Encoder.fit(self.table.frame, self.training)
+        import pandas as pd
+
+        return Encoder.fit(pd.DataFrame(self._features, columns=self.table.feature_names))
+
+    def _encoded(self, rows: Ints) -> Floats:
+        table = self.table
+        return (
+            table.features[rows] if isinstance(table, Table) else self._encoder.transform(table.frame, rows)
+        )
+
+    def _vocabulary(self) -> Vocabulary:
+        table, settings = self.table, self.settings
+        names = table.feature_names if isinstance(table, Table) else tuple(self._encoder.names)
+        constants = CONSTANTS if settings.constants else ()
+        if settings.scale:
+            return ScaledVocabulary(names, settings.functions, constants, self._features[:MAX_ROWS])
+        return _shared_vocabulary(names, settings.functions, constants)

@@ -1,0 +1,36 @@
+"""One short formula that stands in for a vote."""
+
+import numpy as np
+
+from moo_nas.core.program import Program
+from moo_nas.core.vocabulary import Vocabulary
+from moo_nas.estimator.vote import Vote
+from moo_nas.problems.tabular.formulas import outputs, rounded, tidy_parts, weighted_sum
+from moo_nas.problems.tabular.sample import Sample
+from moo_nas.problems.tabular.scorecard import distil
+
+CUT_NODES = 2
+"""The comparison and its threshold."""
+
+_TERM_NODES = 3
+"""A factor, its product and the sum. The first term needs none of them."""
+
+
+def one_formula(vote: Vote, sample: Sample, space: Vocabulary, max_nodes: int) -> Program:
+    """The sum of columns, hinges and parts of the voters that follows the vote's score most closely.
+
+    A formula fitted to the labels of a few rare rows follows their noise. The vote's score has less of it.
+    """
+    parts = sorted(set().union(*map(tidy_parts, vote.voters)) - set(vote.card.hinges))
+    budget = max_nodes - CUT_NODES + _TERM_NODES
+    terms = [term for term in map(space.parse, vote.card.hinges + parts) if len(term) + _TERM_NODES <= budget]
+    values = outputs(terms, sample.features)
+    values[~(np.abs(values).max(axis=1) < 1e100)] = 0
+    costs, target = np.array([len(term) + _TERM_NODES for term in terms]), vote.score(sample.features)
+    tries = (distil(values, costs, target, sample.weights, budget, thrift) for thrift in (0, 0.5, 1, 2))
+    chosen, factors, _ = min(tries, key=lambda found: found[2])
+    if not factors.any():
+        return space.parse("0")
+    order = np.argsort(factors < 0, kind="stable")
+    unit = abs(factors[order[0]])
+    return weighted_sum([rounded(factors[at] / unit) for at in order], [terms[chosen[at]] for at in order])

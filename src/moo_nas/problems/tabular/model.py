@@ -1,0 +1,238 @@
+"""A classifier that has left the search: its preprocessing, its formulas, and its JSON file."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from moo_nas.analysis.files import replacing
+from moo_nas.core.arrays import Array, Floats
+from moo_nas.core.errors import UserError
+from moo_nas.core.program import VARIABLE, Program
+from moo_nas.core.vocabulary import Vocabulary
+from moo_nas.data.files import damaged, existing, reading
+from moo_nas.data.tables.encoder import Encoder
+from moo_nas.problems.tabular.export import latex, python
+from moo_nas.problems.tabular.formulas import each_output, weighted_sum
+from moo_nas.problems.tabular.operations import OP, vocabulary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT, VERSION = "moo-nas model", 1
+MAX_BYTES = 50_000_000
+MAX_FORMULAS = 200_000
+
+_CHUNK = 8192
+"""Rows that all formulas run over before the next ones, so that they stay in the processor's cache."""
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Score:
+    """One class's margin: `scale * (weights[0] * formulas[0] + ... - threshold)`."""
+
+    weights: Sequence[float]
+    formulas: Sequence[Program]
+    threshold: float = 0.0
+    scale: float = 1.0
+
+    def __call__(self, features: Floats) -> Floats:
+        total = np.zeros(len(features))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(features), _CHUNK):
+                part, values = total[start : start + _CHUNK], features[start : start + _CHUNK]
+                for weight, output in zip(self.weights, each_output(self.formulas, values), strict=True):
+                    part += weight * output
+            return self.scale * (total - self.threshold)
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """With two classes there is one score, and 0 or more means the second. With more, the highest score wins."""
+
+    encoder: Encoder
+    classes: Sequence[Label]
+    scores: Sequence[Score]
+
+    @staticmethod
+    def of(encoder: Encoder, classes: Sequence[Label], scores: Sequence[Score]) -> "Model":
+        """A model that asks only for the columns that its formulas read."""
+        read = [each.nodes for score in scores for each in score.formulas]
+        columns = np.concatenate([nodes["values"][nodes["op"] == OP[VARIABLE], 0] for nodes in read])
+        used = np.unique(columns) if len(columns) else np.zeros(1)
+        encoder = Encoder(encoder.inputs, [encoder.features[int(column)] for column in used])
+        space = vocabulary(encoder.names)
+
+        def renumbered(formula: Program) -> Program:
+            nodes = formula.nodes.copy()
+            leaves = nodes["op"] == OP[VARIABLE]
+            nodes["values"][leaves, 0] = np.searchsorted(used, nodes["values"][leaves, 0])
+            return Program(nodes, space)
+
+        return Model(
+            encoder, classes, [replace(each, formulas=[*map(renumbered, each.formulas)]) for each in scores]
+        )
+
+    @staticmethod
+    def load(path: str | Path) -> "Model":
+        """Read a JSON model. Its formulas are parsed, never executed."""
+        file, expected = existing(path), "a moo-nas model"
+        if file.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a model. Check the path.")
+        with reading(path, expected):
+            try:
+                return _from_data(json.loads(file.read_text(encoding="utf-8-sig")))
+            except UserError as error:
+                raise UserError(f"{path}: {error}") from None
+            except (TypeError, OverflowError, RecursionError):
+                raise damaged(path, expected) from None
+
+    def __repr__(self) -> str:
+        count = sum(len(score.formulas) for score in self.scores)
+        return f"<Model of {count:,} formula{'s' * (count > 1)} over {len(self.encoder.columns):,} columns>"
+
+    def __str__(self) -> str:
+        """The rule for each class, a line to each weighted formula."""
+        rules = []
+        for label, score in self.labelled_scores:
+            terms = [
+                weighted_sum([weight], [each])
+                for weight, each in zip(score.weights, score.formulas, strict=True)
+            ]
+            total = "\n  + ".join(map(str, terms))
+            several = f"{label}: {score.scale!r} * ({total} - {score.threshold!r})"
+            rules.append(f"{label} if {total} >= {score.threshold!r}" if len(self.scores) == 1 else several)
+        return "\n".join(rules)
+
+    @property
+    def labelled_scores(self) -> list[tuple[Label, Score]]:
+        """Each score with the class that it speaks for."""
+        return list(zip(self.classes[-len(self.scores) :], self.scores, strict=True))
+
+    def decision_function(self, table: Any) -> Floats:
+        """(rows,) for two classes, else (rows, classes). A frame is matched by name, and an array by position."""
+        features = self.encoder.transform(table)
+        margins = np.column_stack([score(features) for score in self.scores])
+        # A formula that overflowed to NaN does not speak for its class.
+        return np.nan_to_num(margins[:, 0] if len(self.scores) == 1 else margins, nan=-np.finfo(float).max)
+
+    def predict(self, table: Any) -> Array:
+        return np.asarray(self.classes)[winners(self.decision_function(table))]
+
+    def export(self, path: str | Path) -> Path:
+        """Write the form that the ending names: .json (also without an ending), .py, .sympy or .tex."""
+        path = Path(path) if Path(path).suffix else Path(path).with_suffix(".json")
+        forms = {
+            ".json": self.to_json,
+            ".py": self.to_numpy,
+            ".sympy": self._sympy_text,
+            ".tex": self.to_latex,
+        }
+        if path.suffix.lower() not in forms:
+            raise UserError(f"A formula cannot be written as {path.suffix}. Use one of {', '.join(forms)}.")
+        text = forms[path.suffix.lower()]()
+        with replacing(path) as file:
+            file.write(text)
+        return path
+
+    def to_json(self) -> str:
+        numbered = _numbered(len(self.encoder.features))
+        scores = [
+            {
+                "threshold": score.threshold,
+                "scale": score.scale,
+                "terms": [
+                    {"weight": weight, "formula": numbered.show(formula)}
+                    for weight, formula in zip(score.weights, score.formulas, strict=True)
+                ],
+            }
+            for score in self.scores
+        ]
+        head = {"format": FORMAT, "version": VERSION, "classes": list(self.classes)}
+        return json.dumps(head | {"encoding": self.encoder.to_data(), "scores": scores}, indent=1) + "\n"
+
+    def to_numpy(self) -> str:
+        """The source of a module that needs only NumPy, and defines `predict` and `decision_function`."""
+        return python.source(self)
+
+    def to_sympy(self) -> Any:
+        """The score as a SymPy expression in symbols named as `encoder.names`; a list of them for several classes."""
+        from moo_nas.problems.tabular.export import symbolic
+
+        expressions = [symbolic.expression(score) for score in self.scores]
+        return expressions[0] if len(expressions) == 1 else expressions
+
+    def to_latex(self) -> str:
+        """A passage that needs the amsmath package."""
+        return latex.passage(self)
+
+    def _sympy_text(self) -> str:
+        from moo_nas.problems.tabular.export import symbolic
+
+        return symbolic.text(self)
+
+
+def winners(margins: Floats) -> Array:
+    """Each row's position among the classes."""
+    return (margins >= 0).astype(np.intp) if margins.ndim == 1 else np.asarray(margins.argmax(axis=1))
+
+
+def predict_table(model: str | Path, inputs: Sequence[str | Path]) -> "pd.DataFrame":
+    """For every row of the input tables: `file`, `row` (from 1), `label`, and the winning or positive `score`."""
+    import pandas as pd
+
+    loaded, frames = Model.load(model), []
+    for path in inputs:
+        margins = loaded.decision_function(loaded.encoder.read(path))
+        columns = {"file": str(path), "row": np.arange(len(margins)) + 1}
+        score = margins if margins.ndim == 1 else margins.max(axis=1)
+        frames.append(
+            pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score})
+        )
+    return pd.concat(frames, ignore_index=True)
+
+
+def _numbered(count: int) -> Vocabulary:
+    """Files spell features as x0, x1 and so on, so that no name can change how a formula reads."""
+    return vocabulary([f"x{index}" for index in range(count)])
+
+
+def _from_data(data: Any) -> Model:
+    """Raises a built-in error for anything of the wrong shape."""
+    if data["format"] != FORMAT or data["version"] < VERSION:
+        raise ValueError("format")
+    if data["version"] != VERSION:
+        raise UserError(
+            f"The model has version {data['version']}, and this moo-nas reads {VERSION}. Upgrade it."
+        )
+    encoder, classes, saved = Encoder.from_data(data["encoding"]), data["classes"], data["scores"]
+    labels = isinstance(classes, list) and all(isinstance(label, Label) for label in classes)
+    if not labels or len(set(classes)) < max(len(classes), 2) or not encoder.features:
+        raise ValueError("classes")
+    if len(saved) != (len(classes) if len(classes) > 2 else 1) or not all(score["terms"] for score in saved):
+        raise ValueError("scores")
+    if sum(len(score["terms"]) for score in saved) > MAX_FORMULAS:
+        raise UserError(f"The model is over the limit of {MAX_FORMULAS:,} formulas.")
+    numbered = _numbered(len(encoder.features))
+    scores = [
+        Score(
+            [_finite(term["weight"]) for term in score["terms"]],
+            [numbered.parse(str.strip(term["formula"])) for term in score["terms"]],
+            _finite(score["threshold"]),
+            _finite(score["scale"]),
+        )
+        for score in saved
+    ]
+    return Model.of(encoder, classes, scores)
+
+
+def _finite(number: Any) -> float:
+    if not math.isfinite(number):
+        raise ValueError("not finite")
+    return float(number)

@@ -1,0 +1,63 @@
+"""Weighted training rows in which the two classes count alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moo_nas.core.arrays import Floats
+
+MAX_VALUES = 1_000_000
+"""Rows times columns that fitting uses, if that leaves `MIN_ROWS`. More rows hardly move the result."""
+MIN_ROWS, MAX_ROWS = 4000, 40_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: Floats
+    positive: NDArray[np.bool_]
+    weights: Floats
+    """Those of each class sum to a half."""
+
+    @staticmethod
+    def of(features: Floats, positive: NDArray[np.bool_], weights: Floats, seed: int = 0) -> "Sample":
+        """The rows, or a draw from each class that has more than its half of the limit."""
+        random, parts, shares = np.random.default_rng(seed), [], []
+        limit = min(max(MAX_VALUES // features.shape[1], MIN_ROWS), MAX_ROWS) // 2
+        for side in (positive, ~positive):
+            rows = np.flatnonzero(side)
+            share = weights[rows] / weights[rows].sum()
+            if len(rows) > limit:
+                # Evenly spaced along the weights, so that no heavy row is missed and no light one repeats.
+                order = random.permutation(len(rows))
+                drawn = order[np.searchsorted(np.cumsum(share[order]), (np.arange(limit) + 0.5) / limit)]
+                rows, counts = np.unique(rows[drawn], return_counts=True)
+                share = counts / limit
+            parts.append(rows)
+            shares.append(share / 2)
+        rows = np.concatenate(parts)
+        return Sample(features[rows], positive[rows], np.concatenate(shares))
+
+    @property
+    def signs(self) -> Floats:
+        """1 for a positive row and -1 for a negative."""
+        return np.where(self.positive, 1.0, -1.0)
+
+    @property
+    def noise(self) -> float:
+        """The standard error of a difference between the class means, in deviations."""
+        return float(2 * np.sqrt(self.weights @ self.weights))
+
+    def centred(self, values: Floats) -> Floats:
+        """(..., rows) less the weighted mean over rows."""
+        return np.asarray(values - (values @ self.weights)[..., None])
+
+    def class_means(self, values: Floats) -> tuple[float, float]:
+        """Over the negative rows, and over the positive."""
+        low, high = 2 * np.bincount(self.positive, values * self.weights)
+        return low, high
+
+    def deviation(self, values: Floats) -> float:
+        """Within the classes."""
+        low, high = self.class_means(values)
+        return float(np.sqrt((values - np.where(self.positive, high, low)) ** 2 @ self.weights))

@@ -1,0 +1,128 @@
+"""A sum of one curve for each column: the smooth trend that evolved formulas are slow to find from few rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from moo_nas.core.arrays import Floats
+from moo_nas.problems.tabular.formulas import snapped
+from moo_nas.problems.tabular.sample import Sample
+
+MAX_LINES, MAX_CURVES = 1000, 100
+"""Columns that enter as straight lines, and with bends. Of more, the most telling are taken."""
+
+RAMP_SIZE = 0.4
+"""A ramp's deviation beside a straight line's 1, so that the penalty favours lines."""
+
+_PENALTIES = np.logspace(-4, 1, 11)
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """The mean of two ridge regressions on the class: one on the columns, one on those and ramps between quartiles."""
+
+    terms: list[str]
+    """Formulas, as text."""
+    weights: Floats
+    scores: Floats
+    """For the sample's rows, with a weighted mean of 0."""
+    left_out: Floats
+    """The same for each row had it been left out of the fit."""
+    hinges: list[str]
+    """Shorter terms that add up to the same curves."""
+
+    @staticmethod
+    def fit(sample: Sample) -> "Scorecard":
+        columns = sample.features.T
+        ranking = np.argsort(-_relevance(sample), kind="stable")
+        lines = np.sort(ranking[:MAX_LINES])
+        terms, values = [f"x[{column}]" for column in lines], [*columns[lines]]
+        hinges = terms.copy()
+        bent = np.sort(ranking[:MAX_CURVES])
+        for column, quartiles in zip(
+            bent, np.quantile(columns[bent], [0.25, 0.5, 0.75], axis=1).T, strict=True
+        ):
+            knots = _knots(columns[column], quartiles)
+            hinges += [f"{side}(x[{column}],{knot!r})" for knot in knots for side in ("min", "max")]
+            for low, high in pairwise([None, *knots, None] if knots else []):
+                floored = f"x[{column}]" if low is None else f"max(x[{column}],{low!r})"
+                terms.append(floored if high is None else f"min({floored},{high!r})")
+                values.append(np.clip(columns[column], low, high))
+        design = sample.centred(np.array(values))
+        varies = np.ptp(design, axis=1) > 0
+        units = varies / np.where(varies, design.std(axis=1), 1)
+        units[len(lines) :] *= RAMP_SIZE
+        design *= units[:, None]
+        weights, left_out = _ridge(design, sample)
+        straight, straight_left_out = _ridge(design[: len(lines)], sample)
+        weights[: len(lines)] += straight
+        return Scorecard(
+            terms, weights * units / 2, weights @ design / 2, (left_out + straight_left_out) / 2, hinges
+        )
+
+
+def distil(
+    values: Floats, costs: Floats, target: Floats, weights: Floats, budget: float, thrift: float = 0.5
+) -> tuple[list[int], Floats, float]:
+    """Forward selection of the terms (terms, rows) that best add up to `target`, at a cost within the budget.
+
+    Gain is divided by cost to the power `thrift`. Return the terms, their factors, and the share of the variance left.
+    """
+    roots = np.sqrt(weights / weights.sum())
+    design, goal = (((each - (each @ roots**2)[..., None]) * roots) for each in (values, target))
+    lengths = np.sqrt(np.einsum("ij,ij->i", design, design)) + 1e-300
+    design /= lengths[:, None]
+    reach, novelty = design @ goal, (np.ptp(values, axis=1) > 0).astype(float)
+    total = left = float(goal @ goal) + 1e-300
+    chosen: list[int] = []
+    overlaps = np.empty((0, len(values)))
+    while True:
+        gains = np.where((costs <= budget) & (novelty > 1e-4), reach**2 / np.maximum(novelty, 1e-4), 0)
+        best = int((gains / costs**thrift).argmax())
+        if gains[best] <= 1e-3 * total:
+            break
+        # One step of Gram-Schmidt, kept as each term's overlap with the new direction.
+        overlap = (design @ design[best] - overlaps[:, best] @ overlaps) / np.sqrt(novelty[best])
+        reach = reach - overlap * reach[best] / np.sqrt(novelty[best])
+        novelty, overlaps = novelty - overlap**2, np.vstack([overlaps, overlap])
+        budget, left = budget - costs[best], left - gains[best]
+        chosen.append(best)
+    if not chosen:
+        return [int(costs.argmin())], np.zeros(1), 1.0
+    factors = np.linalg.lstsq(design[chosen].T, goal, rcond=None)[0] / lengths[chosen]
+    return chosen, factors, left / total
+
+
+def _relevance(sample: Sample) -> Floats:
+    """How far the classes differ in each column's mean or spread."""
+    centred = sample.centred(sample.features.T)
+    shapes = (centred, sample.centred(np.abs(centred)))
+    gaps = [
+        (each @ (sample.signs * sample.weights)) ** 2 / (each**2 @ sample.weights + 1e-300) for each in shapes
+    ]
+    return np.asarray(np.maximum(*gaps))
+
+
+def _knots(column: Floats, quartiles: Sequence[float]) -> list[float]:
+    """Short decimals near the quartiles, with some of the column's values on either side."""
+    low, high = column.min(), column.max()
+    error = (quartiles[-1] - quartiles[0]) / 40
+    knots = sorted({snapped(knot, error) for knot in quartiles if low < knot < high})
+    bends = ((low < column) & (column < high)).any()
+    return [knot for knot in knots if bends and low < knot < high]
+
+
+def _ridge(design: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """The weights for centred (terms, rows), at the penalty with the least leave-one-out error; and those predictions."""
+    roots = np.sqrt(sample.weights)
+    rows, goal = design.T * roots[:, None], sample.signs * roots
+    spectrum, axes = np.linalg.eigh(rows.T @ rows)
+    rotated = rows @ axes
+    damping = 1 / (spectrum[:, None] + _PENALTIES)
+    factors = damping * (goal @ rotated)[:, None]
+    misses, leverage = goal[:, None] - rotated @ factors, rotated**2 @ damping
+    slack = np.maximum(1 - leverage - sample.weights[:, None], 1e-6)  # The intercept has leverage too.
+    best = ((misses / slack) ** 2).sum(axis=0).argmin()
+    return axes @ factors[:, best], (goal - misses[:, best] / (1 - leverage[:, best])) / roots

@@ -212,7 +212,7 @@ class Run:
         return replace(
             result,
             F=scores.values[rows],
-            solutions=[refinement.phenotypes[row] for row in rows],
+            solutions=[refinement.phenotypes[row] for row in rows.tolist()],
             sizes=sizes[rows],
             seconds=result.seconds + time.perf_counter() - started,
             report=result.report | {"refinement_evaluations": refinement.evaluations + len(sizes)},

@@ -96,7 +96,7 @@ class State:
         """The smallest measured, feasible candidate on each non-dominated point, sorted."""
         population = self.search.population
         slots = slots[(population.status[slots] == MEASURED) & (population.objectives[slots, 0] < BARRIER)]
-        return slots[self.best(population.values[slots], population.size[slots])]
+        return np.take(slots, self.best(population.values[slots], population.size[slots]))
 
     def best(self, values: Floats, sizes: Ints) -> Ints:
         """The smallest row on each non-dominated point, sorted."""
@@ -105,7 +105,7 @@ class State:
         points = points[rows]
         distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
         rows, points = rows[distinct], points[distinct]
-        return rows[moocore.is_nondominated(points)] if len(rows) > 1 else rows
+        return np.compress(moocore.is_nondominated(points), rows) if len(rows) > 1 else np.asarray(rows)
 
     def tidy(self) -> None:
         """After scoring: note the front, and free the slots that nobody holds."""

@@ -218,7 +218,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, table, reset=False, skip_check_array=True)
         return self.model_.decision_function(table)
 
-    def _positive(self, labels: list[Any], totals: Floats) -> int:
+    def _positive(self, labels: list[Any], totals: Array) -> int:
         if self.pos_label is None:
             return int(totals[1] <= totals[0])
         if self.pos_label not in labels:

@@ -29,7 +29,7 @@ class Training:
     classes: Array
     features: Floats
     labels: Ints
-    weights: Floats
+    weights: Array
 
     @staticmethod
     def of(table: Any, target: Any, sample_weight: Any) -> "Training":

@@ -140,9 +140,7 @@ class Run:
             solutions=solutions,
             sizes=population.size[front],
             test_F=None,
-            least_violating=[]
-            if len(front)
-            else self._least_violating(held[population.status[held] == MEASURED]),
+            least_violating=[] if len(front) else self._least_violating(held[population.status[held] == MEASURED]),
             evaluations=self.evaluations,
             failure_reasons=state.failures(),
             history=[

@@ -133,9 +133,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         totals = np.bincount(training.labels, training.weights)
         wanted = [self._positive(labels, totals)] if len(labels) == 2 else range(len(labels))
         seed = int(check_random_state(self.random_state).randint(2**31))
-        scores, fronts = zip(
-            *(self._separate(training, index, checked, seed) for index in wanted), strict=True
-        )
+        scores, fronts = zip(*(self._separate(training, index, checked, seed) for index in wanted), strict=True)
 
         validate_data(self, table, skip_check_array=True)
         self.classes_ = training.classes
@@ -145,9 +143,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labels = [labels[1 - wanted[0]], self.pos_label_]
         else:
             self.pos_label_ = None
-            self.front_ = (
-                pd.concat(fronts, keys=labels, names=["label", None]).reset_index(0).reset_index(drop=True)
-            )
+            self.front_ = pd.concat(fronts, keys=labels, names=["label", None]).reset_index(0).reset_index(drop=True)
         self.model_ = Model.of(training.encoder, labels, scores)
         return self.set_operating_point(**point.values())
 
@@ -161,13 +157,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         bounds = OperatingPoint(recall=recall, specificity=specificity, precision=precision).bounds()
         if bounds and self.pos_label_ is None:
-            raise UserError(
-                "An operating point needs two classes. Fit `y == label` for the class that matters."
-            )
+            raise UserError("An operating point needs two classes. Fit `y == label` for the class that matters.")
         thresholds = [threshold_for(self.front_, bounds)] if bounds else self._balanced
-        scores = [
-            replace(each, threshold=cut) for each, cut in zip(self.model_.scores, thresholds, strict=True)
-        ]
+        scores = [replace(each, threshold=cut) for each, cut in zip(self.model_.scores, thresholds, strict=True)]
         self.model_ = replace(self.model_, scores=scores)
         return self
 
@@ -225,9 +217,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise unknown("pos_label", str(self.pos_label), map(repr, labels))
         return labels.index(self.pos_label)
 
-    def _separate(
-        self, training: Training, label: int, checked: _Checked, seed: int
-    ) -> tuple[Score, pd.DataFrame]:
+    def _separate(self, training: Training, label: int, checked: _Checked, seed: int) -> tuple[Score, pd.DataFrame]:
         """One class against the rest."""
         positive = training.labels == label
         sample = Sample.of(training.features, positive, training.weights, seed)
@@ -245,8 +235,5 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _search(self, jobs: Iterable[tuple[Problem, int]]) -> list[Result]:
         options = {"pop_size": self.pop_size, "evaluations": self.evaluations, "settings": self.settings}
         search = delayed(optimize)
-        runs = (
-            search(problem, self.algorithm, self.representation, seed=seed, **options)
-            for problem, seed in jobs
-        )
+        runs = (search(problem, self.algorithm, self.representation, seed=seed, **options) for problem, seed in jobs)
         return list(Parallel(self.n_jobs, prefer="threads")(runs))

@@ -34,9 +34,7 @@ class Calibration:
             )
         if slope < 0.1:  # The score tells nothing on rows that it has not seen.
             slope, shift = 0.1, 0.0
-        return Calibration(
-            cut_near(scores, centre - spread * shift / slope, spread), rounded(slope / spread, 6)
-        )
+        return Calibration(cut_near(scores, centre - spread * shift / slope, spread), rounded(slope / spread, 6))
 
 
 def cut_near(scores: Floats, threshold: float, spread: float) -> float:
@@ -61,9 +59,7 @@ def front(scores: Floats, sample: Sample, prevalence: float) -> pd.DataFrame:
         }
     )
     table = (
-        table[(table.gap > 1e-9 * span) & (table.tpr > 0)]
-        .drop_duplicates("tpr")
-        .drop_duplicates("tnr", keep="last")
+        table[(table.gap > 1e-9 * span) & (table.tpr > 0)].drop_duplicates("tpr").drop_duplicates("tnr", keep="last")
     )
     caught = prevalence * table.tpr
     return pd.DataFrame(
@@ -82,8 +78,6 @@ def threshold_for(points: pd.DataFrame, least: dict[str, float]) -> float:
         met = points[points[name] >= bound]
         if met.empty:
             wanted = " and ".join(f"{key} of {least[key]}" for key in list(least)[: position + 1])
-            raise UserError(
-                f"No point of the front has {wanted} or more. The nearest has {points[name].max():.3g}."
-            )
+            raise UserError(f"No point of the front has {wanted} or more. The nearest has {points[name].max():.3g}.")
         points = met
     return float(points.threshold.iloc[0 if "tpr" in least else -1])

@@ -45,9 +45,7 @@ class Training:
         features = encoder.transform(table, rows)
         keys = labels.astype(np.uint64)
         for column in features.T:
-            keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + (column + 0.0).view(
-                np.uint64
-            )
+            keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + (column + 0.0).view(np.uint64)
         _, first, twins = np.unique(keys, return_index=True, return_inverse=True)
         return Training(encoder, classes, features[first], labels[first], np.bincount(twins, weights[rows]))
 
@@ -85,9 +83,7 @@ def _check_classes(classes: Array, counts: Ints, *, weighted: bool) -> None:
     spellings: dict[str, Any] = {}
     for label in labels:
         if (other := spellings.setdefault(" ".join(str(label).casefold().split()), label)) != label:
-            raise UserError(
-                f"The labels {other!r} and {label!r} differ only in letter case or spacing. Use one."
-            )
+            raise UserError(f"The labels {other!r} and {label!r} differ only in letter case or spacing. Use one.")
     if counts.min() < 2 and not weighted:
         raise UserError(
             f"Only one row has the class {labels[counts.argmin()]!r}, and 1 sample is too few to learn from.\n"

@@ -45,9 +45,7 @@ class Bag(Problem):
         return {"nsga2.distinct": True, **SMALL_FORMULAS}
 
     def scorer(self) -> Scorer:
-        return Rates.over(
-            self.space.widened(self.sample.features[self.rows]), self.sample.positive[self.rows]
-        )
+        return Rates.over(self.space.widened(self.sample.features[self.rows]), self.sample.positive[self.rows])
 
 
 @dataclass(frozen=True)
@@ -86,9 +84,7 @@ class Vote:
 def _draw(sample: Sample, random: np.random.Generator) -> Ints:
     """A bootstrap sample of each class."""
     sides = (np.flatnonzero(side) for side in (sample.positive, ~sample.positive))
-    return np.concatenate(
-        [random.choice(rows, min(len(rows), BAG_ROWS), p=2 * sample.weights[rows]) for rows in sides]
-    )
+    return np.concatenate([random.choice(rows, min(len(rows), BAG_ROWS), p=2 * sample.weights[rows]) for rows in sides])
 
 
 def _panel(result: Result) -> list[Program]:

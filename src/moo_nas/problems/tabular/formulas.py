@@ -65,17 +65,13 @@ def weighted_sum(weights: Sequence[float], formulas: Sequence[Program], constant
         total = term if total < 0 else emit("sub" if weight < 0 else "add", total, term)
     if constant:
         emit("sub" if constant < 0 else "add", total, emit(CONSTANT, value=abs(constant)))
-    return Program(
-        np.frombuffer(bytearray().join(part.tobytes() for part in parts), NODE), formulas[0].vocabulary
-    )
+    return Program(np.frombuffer(bytearray().join(part.tobytes() for part in parts), NODE), formulas[0].vocabulary)
 
 
 def at_least(formula: Program, threshold: float) -> Program:
     """1 where the formula reaches the threshold, and 0 elsewhere."""
     size = len(formula)
-    tail = np.array(
-        [(OP[CONSTANT], -1, -1, (threshold, 0, 0, 0)), (OP["ge"], size - 1, size, (0,) * 4)], NODE
-    )
+    tail = np.array([(OP[CONSTANT], -1, -1, (threshold, 0, 0, 0)), (OP["ge"], size - 1, size, (0,) * 4)], NODE)
     return Program(np.concatenate([formula.nodes, tail], dtype=NODE), formula.vocabulary)
 
 

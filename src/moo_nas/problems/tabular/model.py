@@ -75,9 +75,7 @@ class Model:
             nodes["values"][leaves, 0] = np.searchsorted(used, nodes["values"][leaves, 0])
             return Program(nodes, space)
 
-        return Model(
-            encoder, classes, [replace(each, formulas=[*map(renumbered, each.formulas)]) for each in scores]
-        )
+        return Model(encoder, classes, [replace(each, formulas=[*map(renumbered, each.formulas)]) for each in scores])
 
     @staticmethod
     def load(path: str | Path) -> "Model":
@@ -101,10 +99,7 @@ class Model:
         """The rule for each class, a line to each weighted formula."""
         rules = []
         for label, score in self.labelled_scores:
-            terms = [
-                weighted_sum([weight], [each])
-                for weight, each in zip(score.weights, score.formulas, strict=True)
-            ]
+            terms = [weighted_sum([weight], [each]) for weight, each in zip(score.weights, score.formulas, strict=True)]
             total = "\n  + ".join(map(str, terms))
             several = f"{label}: {score.scale!r} * ({total} - {score.threshold!r})"
             rules.append(f"{label} if {total} >= {score.threshold!r}" if len(self.scores) == 1 else several)
@@ -192,9 +187,7 @@ def predict_table(model: str | Path, inputs: Sequence[str | Path]) -> "pd.DataFr
         margins = loaded.decision_function(loaded.encoder.read(path))
         columns = {"file": str(path), "row": np.arange(len(margins)) + 1}
         score = margins if margins.ndim == 1 else margins.max(axis=1)
-        frames.append(
-            pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score})
-        )
+        frames.append(pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score}))
     return pd.concat(frames, ignore_index=True)
 
 
@@ -208,9 +201,7 @@ def _from_data(data: Any) -> Model:
     if data["format"] != FORMAT or data["version"] < VERSION:
         raise ValueError("format")
     if data["version"] != VERSION:
-        raise UserError(
-            f"The model has version {data['version']}, and this moo-nas reads {VERSION}. Upgrade it."
-        )
+        raise UserError(f"The model has version {data['version']}, and this moo-nas reads {VERSION}. Upgrade it.")
     encoder, classes, saved = Encoder.from_data(data["encoding"]), data["classes"], data["scores"]
     labels = isinstance(classes, list) and all(isinstance(label, Label) for label in classes)
     if not labels or len(set(classes)) < max(len(classes), 2) or not encoder.features:

@@ -63,7 +63,6 @@ def vocabulary(
         Operation(CONSTANT, 0, tuple((value,) for value in constants), count / 4 if len(constants) else 0),
     ]
     inner = [
-        Operation(name, arity, weight=name in functions, aliases=other)
-        for name, (arity, other) in FUNCTIONS.items()
+        Operation(name, arity, weight=name in functions, aliases=other) for name, (arity, other) in FUNCTIONS.items()
     ]
     return Vocabulary([*leaves, *inner], columns)

@@ -142,9 +142,7 @@ class TableProblem(Problem):
 
     def _encoded(self, rows: Ints) -> Floats:
         table = self.table
-        return (
-            table.features[rows] if isinstance(table, Table) else self._encoder.transform(table.frame, rows)
-        )
+        return table.features[rows] if isinstance(table, Table) else self._encoder.transform(table.frame, rows)
 
     def _vocabulary(self) -> Vocabulary:
         table, settings = self.table, self.settings

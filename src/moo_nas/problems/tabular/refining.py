@@ -47,9 +47,7 @@ def _short_scorecard(sample: Sample, space: Vocabulary) -> Program:
     card = Scorecard.fit(sample)
     terms = [space.parse(text) for text in card.hinges]
     costs = np.array([len(term) + 3.0 for term in terms])
-    chosen, factors, _ = distil(
-        outputs(terms, sample.features), costs, card.scores, sample.weights, CARD_NODES
-    )
+    chosen, factors, _ = distil(outputs(terms, sample.features), costs, card.scores, sample.weights, CARD_NODES)
     return weighted_sum([rounded(factor) for factor in factors], [terms[index] for index in chosen])
 
 

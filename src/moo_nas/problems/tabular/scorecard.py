@@ -41,9 +41,7 @@ class Scorecard:
         terms, values = [f"x[{column}]" for column in lines], [*columns[lines]]
         hinges = terms.copy()
         bent = np.sort(ranking[:MAX_CURVES])
-        for column, quartiles in zip(
-            bent, np.quantile(columns[bent], [0.25, 0.5, 0.75], axis=1).T, strict=True
-        ):
+        for column, quartiles in zip(bent, np.quantile(columns[bent], [0.25, 0.5, 0.75], axis=1).T, strict=True):
             knots = _knots(columns[column], quartiles)
             hinges += [f"{side}(x[{column}],{knot!r})" for knot in knots for side in ("min", "max")]
             for low, high in pairwise([None, *knots, None] if knots else []):
@@ -58,9 +56,7 @@ class Scorecard:
         weights, left_out = _ridge(design, sample)
         straight, straight_left_out = _ridge(design[: len(lines)], sample)
         weights[: len(lines)] += straight
-        return Scorecard(
-            terms, weights * units / 2, weights @ design / 2, (left_out + straight_left_out) / 2, hinges
-        )
+        return Scorecard(terms, weights * units / 2, weights @ design / 2, (left_out + straight_left_out) / 2, hinges)
 
 
 def distil(
@@ -99,9 +95,7 @@ def _relevance(sample: Sample) -> Floats:
     """How far the classes differ in each column's mean or spread."""
     centred = sample.centred(sample.features.T)
     shapes = (centred, sample.centred(np.abs(centred)))
-    gaps = [
-        (each @ (sample.signs * sample.weights)) ** 2 / (each**2 @ sample.weights + 1e-300) for each in shapes
-    ]
+    gaps = [(each @ (sample.signs * sample.weights)) ** 2 / (each**2 @ sample.weights + 1e-300) for each in shapes]
     return np.asarray(np.maximum(*gaps))
 
 

@@ -39,9 +39,7 @@ def passage(model: "Model") -> str:
         rule = rf"The class is ${_text(model.classes[1])}$ where $s \ge 0$, and ${_text(model.classes[0])}$ elsewhere."
     used = {step[0].name for score in model.scores for each in score.formulas for step in each.steps()}
     protection = dict.fromkeys(note for name, note in _PROTECTION.items() if name in used)
-    features = [
-        rf"\item ${_text(each['name'])}$ is {latex_text(meaning(each))}." for each in model.encoder.features
-    ]
+    features = [rf"\item ${_text(each['name'])}$ is {latex_text(meaning(each))}." for each in model.encoder.features]
     equations = [r"{\allowdisplaybreaks", r"\begin{align*}", " \\\\\n".join(named + scores), r"\end{align*}}"]
     return "\n".join([*equations, rule, *protection, r"\begin{itemize}", *features, r"\end{itemize}"]) + "\n"
 
@@ -55,9 +53,7 @@ def _score(score: "Score", named: list[str], *, scaled: bool) -> str:
             rf"{'-' if weight < 0 else '+'} {_number(abs(weight))} \cdot {_bound(_formula(formula, named), _ATOM)}"
             for weight, formula in zip(score.weights, score.formulas, strict=True)
         ]
-    terms += [f"{'-' if score.threshold > 0 else '+'} {_number(abs(score.threshold))}"] * bool(
-        score.threshold
-    )
+    terms += [f"{'-' if score.threshold > 0 else '+'} {_number(abs(score.threshold))}"] * bool(score.threshold)
     width = _TERMS_A_LINE if len(score.weights) == 1 else 1
     lines = (" ".join(terms[start : start + width]) for start in range(0, len(terms), width))
     total = " \\\\\n&\\quad ".join(lines).removeprefix("+ ")

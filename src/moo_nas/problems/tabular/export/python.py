@@ -70,9 +70,7 @@ def source(model: "Model") -> str:
         f'ENCODING = {{\n    "inputs": {model.encoder.inputs!a},\n    "features": [\n{features}    ],\n}}'
     )
     scores = [_score(at, score) for at, score in enumerate(model.scores)]
-    return "\n\n\n".join(
-        [_HEADER + model.encoder.source().rstrip(), *functions, *scores, constants, _ENTRIES]
-    )
+    return "\n\n\n".join([_HEADER + model.encoder.source().rstrip(), *functions, *scores, constants, _ENTRIES])
 
 
 def _function(name: str) -> str:

@@ -97,9 +97,7 @@ _REPEATS = {"div": 2, "log": 2, "pow": 4}
 
 
 def expression(score: "Score") -> Any:
-    terms = [
-        _times(weight, _formula(each)) for weight, each in zip(score.weights, score.formulas, strict=True)
-    ]
+    terms = [_times(weight, _formula(each)) for weight, each in zip(score.weights, score.formulas, strict=True)]
     return _times(score.scale, _add(*terms, *[sympy.Float(-score.threshold)] * bool(score.threshold)))
 
 

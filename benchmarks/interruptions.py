@@ -20,7 +20,9 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @contextlib.contextmanager
 def running(*arguments):
-    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             yield process
         finally:
@@ -67,13 +69,14 @@ def on_a_cluster_that_loses_a_worker(folder):
     return tables(out)
 
 
-def killed_and_resumed(out, moment, number):
+def killed_and_resumed(out, runs, moment, number):
     with study(out, "--workers", 2) as process:
+        wait_for(lambda: len(records(out)) >= runs)
         time.sleep(moment)
         process.send_signal(number)
         process.wait()
     before = records(out)
-    print(f"  {number.name} at {moment:.2f} s, with {len(before)} runs finished")
+    print(f"  {number.name} with {len(before)} runs finished")
     result = finished(out, "--workers", 2)
     assert before.items() <= records(out).items(), "a finished run was made again"
     return result
@@ -82,15 +85,15 @@ def killed_and_resumed(out, moment, number):
 def main(kills):
     with tempfile.TemporaryDirectory() as name:
         folder, chance = Path(name), random.Random(1)
-        expected, started = finished(folder / "one", "--workers", 1), time.perf_counter()
+        expected = finished(folder / "one", "--workers", 1)
         same = {"two workers": finished(folder / "two", "--workers", 2) == expected}
-        length = time.perf_counter() - started
         same["a Dask cluster that loses a worker"] = on_a_cluster_that_loses_a_worker(folder) == expected
-        signals = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]
-        resumed = [
-            killed_and_resumed(folder / f"kill{kill}", chance.uniform(0, 0.9 * length), signals[kill % 6]) == expected
-            for kill in range(kills)
-        ]
+        signals, resumed = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT], []
+        for kill in range(kills):
+            # Most kills fall among the 40 runs; the others during start-up or the report.
+            runs = min(max(chance.randint(-8, 48), 0), 40)
+            moment = chance.uniform(0, 0.05 if 0 < runs < 40 else 3)
+            resumed.append(killed_and_resumed(folder / str(kill), runs, moment, signals[kill % 6]) == expected)
         same[f"each of {kills} kills and a resume"] = all(resumed)
     for case, identical in same.items():
         print(f"{case}: {'identical to one worker' if identical else 'DIFFERENT'}")

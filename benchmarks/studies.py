@@ -32,7 +32,9 @@ class Cost(NamedTuple):
 
 def python(*arguments):
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
     errors = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -68,10 +70,18 @@ def scale(data):
     flags = ["--algo", "nsga2,spea2", "--repr", "tree", "--problem", "ion,spect,yeast2,abal1,climate"]
     flags += ["--preset", "paper", "--data", data / "uci"]
     study(*flags, "--runs", 1, "--workers", 1)
-    tenth, one, two = (study(*flags, "--runs", runs, "--workers", count) for runs, count in ((10, 1), (100, 1), (100, 2)))
-    print(f"1,000 GP runs: {one.seconds:.1f} s with one worker, {two.seconds:.1f} s with two: {one.seconds / two.seconds:.2f}x")
-    print(f"All but the search (start-up, held-out scores, storage, report): {one.seconds / one.search - 1:.1%} of {one.search:.1f} s")
-    print(f"100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time, {tenth.megabytes:.0f} MB to {one.megabytes:.0f} MB")
+    tenth, one, two = (
+        study(*flags, "--runs", runs, "--workers", count) for runs, count in ((10, 1), (100, 1), (100, 2))
+    )
+    print(
+        f"1,000 GP runs: {one.seconds:.1f} s with one worker, {two.seconds:.1f} s with two: {one.seconds / two.seconds:.2f}x"
+    )
+    print(
+        f"All but the search (start-up, held-out scores, storage, report): {one.seconds / one.search - 1:.1%} of {one.search:.1f} s"
+    )
+    print(
+        f"100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time, {tenth.megabytes:.0f} MB to {one.megabytes:.0f} MB"
+    )
 
 
 if __name__ == "__main__":

@@ -18,9 +18,7 @@ def made_up():
             for seed in (seed for seed in seeds if (algo, seed) not in skip):
                 angles = random.uniform(0, np.pi / 2, 20)
                 radius = level + random.normal(0, 0.02)
-                values = moocore.filter_dominated(
-                    radius * np.c_[np.cos(angles), np.sin(angles)] ** 0.5, maximise=True
-                )
+                values = moocore.filter_dominated(radius * np.c_[np.cos(angles), np.sin(angles)] ** 0.5, maximise=True)
                 run = RunRecord(
                     problem=name,
                     algo=algo,

@@ -50,9 +50,7 @@ def test_the_signed_rank_test_agrees_with_scipy(n, decimals):
     assert statistics.signed_rank(first, second).pvalue == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    "row", [(0.5, 0.5, 0.5), (0.1 + 0.2, 0.3, 0.3), (0.1 + 0.2, 0.3), (1 - 1e-16, 1.0), (0, 0)]
-)
+@pytest.mark.parametrize("row", [(0.5, 0.5, 0.5), (0.1 + 0.2, 0.3, 0.3), (0.1 + 0.2, 0.3), (1 - 1e-16, 1.0), (0, 0)])
 def test_ties_and_float_noise_are_no_difference(row, recwarn):
     result = compare(pd.DataFrame([row] * 10))
     for outcome in (result.friedman, result.iman_davenport, result.aligned_ranks):

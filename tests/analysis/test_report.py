@@ -14,9 +14,7 @@ from moo_nas.analysis.report import Provenance, write_report
 NAMES = ["<script>", "=1+1", "a_b%", r"[$\frac{$"]
 TRAINING = {
     "training": {"networks": 10, "epochs": 100, "seconds": 50, "kwh": 0.01, "epochs_saved": 200},
-    "surrogate": {
-        "objectives": {"tpr": {"tau": 0.5, "mse": None, "predicted": [0.5, 0.7], "actual": [0.6, 0.8]}}
-    },
+    "surrogate": {"objectives": {"tpr": {"tau": 0.5, "mse": None, "predicted": [0.5, 0.7], "actual": [0.6, 0.8]}}},
     "layers": [
         {"depth": 3, "proportions": {"conv": 1}},
         {"depth": 4, "proportions": {"conv": 0.5, "pool": 0.5}},
@@ -76,11 +74,7 @@ def test_names_stay_text_everywhere(made_up, tmp_path):
     assert not re.search(r"(?<!\\)[%_]|\\frac", latex)
     if shutil.which("pdflatex"):
         latex = latex.replace(r"\end{table}", r"\end{table}\clearpage")
-        document = (
-            r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-            + latex
-            + r"\end{document}"
-        )
+        document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + latex + r"\end{document}"
         (tmp_path / "paper.tex").write_text(document)
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, input=b"")
 

@@ -33,12 +33,7 @@ def test_the_ways_that_people_save_scores(tmp_path, text):
 
 
 def test_a_row_for_each_run_averages_seeds_first_and_names_a_missing_run():
-    rows = [
-        (problem, algo, seed, seed + len(algo), 1)
-        for problem in "pq"
-        for algo in ("a", "bb")
-        for seed in (1, 2)
-    ]
+    rows = [(problem, algo, seed, seed + len(algo), 1) for problem in "pq" for algo in ("a", "bb") for seed in (1, 2)]
     runs = pd.DataFrame(rows, columns=["problem", "algo", "seed", "score", "seconds"])
     assert arranged(runs, "score", None, None).to_numpy().tolist() == [[2.5, 3.5]] * 2
     assert arranged(runs[:4], "score", None, None).to_numpy().tolist() == [[2, 3], [3, 4]]

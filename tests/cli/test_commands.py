@@ -101,10 +101,7 @@ def test_compare_gives_the_published_figures(run, shared):
 
 def test_chagas_goes_from_one_command_to_the_report(run, shared):
     assert (
-        run(
-            f"benchmark {STUDIES}/chagas.toml --data {shared}/data/nas --workers 1 --on accuracy --out chagas"
-        )[0]
-        == 0
+        run(f"benchmark {STUDIES}/chagas.toml --data {shared}/data/nas --workers 1 --on accuracy --out chagas")[0] == 0
     )
     assert "2.848" in Path("chagas/report.html").read_text()
     assert list(pd.read_csv("chagas/runs.csv")["evaluations"]) == [1550] * 70

@@ -154,9 +154,7 @@ def test_a_full_disk_loses_no_finished_run(study, tmp_path, monkeypatch):
     same(study(runs=4), study(runs=4, out=None))
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [("{", "damaged"), ("[]", "damaged"), ('{"version": 2}', "newer")]
-)
+@pytest.mark.parametrize(("text", "message"), [("{", "damaged"), ("[]", "damaged"), ('{"version": 2}', "newer")])
 @pytest.mark.parametrize("pattern", ["study.json", "runs/*/seed1-*.json"])
 def test_damaged_and_newer_files_are_named(study, tmp_path, pattern, text, message):
     study()
@@ -222,9 +220,7 @@ def test_any_number_of_objectives_gets_a_report(tmp_path, objectives, runs):
 @pytest.mark.parametrize("runs", [1, 2])
 def test_runs_that_find_nothing_feasible_are_reported(tmp_path, runs):
     problem = FunctionProblem(lambda x: x, bounds=[(0, 1)] * 2, objectives=2, constraints=lambda x: 1 + x[0])
-    found = run_study(
-        **SMALL | {"problem": problem, "algo": ["nsga2", "random"][:runs], "runs": runs}, out=tmp_path
-    )
+    found = run_study(**SMALL | {"problem": problem, "algo": ["nsga2", "random"][:runs], "runs": runs}, out=tmp_path)
     assert (found.fronts.empty, found.runs["hypervolume"].any()) == (True, False)
     assert "no candidate met the constraints" in (tmp_path / "report.html").read_text()
 

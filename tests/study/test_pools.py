@@ -31,9 +31,7 @@ def assert_same(study, expected):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_killed_study_leaves_no_worker_and_resumes(expected, tmp_path, monkeypatch, number):
-    flags = [
-        f"--{name}={value}" for name, value in (FLAGS | {"out": tmp_path, "workers": 2, "runs": 5000}).items()
-    ]
+    flags = [f"--{name}={value}" for name, value in (FLAGS | {"out": tmp_path, "workers": 2, "runs": 5000}).items()]
     command = [sys.executable, "-m", "moo_nas", "benchmark", *flags]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:

@@ -94,9 +94,7 @@ class Comparison:
         scope = (f" in {measure}" if measure else "") + f" over {blocks or f'{len(self.scores)} blocks'}"
         best, *others = map(str, self.order)
         if not self.significant:
-            between = (
-                f"between {best} and {others[0]}" if self.paired else f"among the {len(self.order)} methods"
-            )
+            between = f"between {best} and {others[0]}" if self.paired else f"among the {len(self.order)} methods"
             return f"There is no significant difference {between}{scope} ({self.verdict})."
         if self.paired:
             return f"{best} is significantly better than {others[0]}{scope} ({self.verdict})."
@@ -186,9 +184,7 @@ def _checked(frame: pd.DataFrame) -> pd.DataFrame:
             f"not {len(frame)} and {frame.shape[1]}."
         )
     if frame.columns.has_duplicates:
-        raise UserError(
-            f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one."
-        )
+        raise UserError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     scores = frame.apply(pd.to_numeric, errors="coerce").astype(float)
     missing = ~np.isfinite(scores.to_numpy())
     if missing.all(axis=0).any():

@@ -59,9 +59,7 @@ def plot_critical_difference(comparison: "Comparison") -> Figure:
         ends = [place(members.min()) - 0.03, place(members.max()) + 0.03]
         line(ends, [0.11 + _BAR * position] * 2, COLOURS[0] if comparison.significant else INK, 2.8)
 
-    finding = (
-        comparison.verdict if comparison.significant else f"No significant difference: {comparison.verdict}"
-    )
+    finding = comparison.verdict if comparison.significant else f"No significant difference: {comparison.verdict}"
     stress = INK if comparison.significant else COLOURS[1]
     axes.text(width / 2, depth - 0.1, finding, ha="center", va="bottom", color=stress)
     return figure

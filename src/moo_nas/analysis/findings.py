@@ -40,9 +40,7 @@ class Findings:
     By default these are the hypervolume and each objective of the Borda choice, held out where possible.
     """
 
-    def __init__(
-        self, results: Sequence[ProblemResults], on: Sequence[str] = (), alpha: float = 0.05
-    ) -> None:
+    def __init__(self, results: Sequence[ProblemResults], on: Sequence[str] = (), alpha: float = 0.05) -> None:
         self.results = [result for result in results if result.methods]
         self.alpha = alpha
         methods = [method for result in self.results for method in result.methods.values()]
@@ -83,8 +81,7 @@ class Findings:
     def scores(self, result: ProblemResults, key: str) -> pd.DataFrame:
         """A table of seeds by methods."""
         columns = {
-            self.name(method): {row["seed"]: row.get(key) for row in method.rows}
-            for method in result.methods.values()
+            self.name(method): {row["seed"]: row.get(key) for row in method.rows} for method in result.methods.values()
         }
         return pd.DataFrame(columns, dtype=float).sort_index()
 

@@ -131,9 +131,7 @@ def _parallel(layers: Sequence[tuple[str, dict[str, Any], Floats]], names: Seque
         x = np.tile(np.arange(len(names) + 1), len(shown))
         weight: dict[str, Any] = {"linewidth": 1.6} if len(shown) == 1 else {"linewidth": 0.5, "alpha": 0.5}
         axes.plot(x, y, **style | weight)[0].set_linestyle("-")
-    ranges = [
-        f"\n{least:.3g} to {most:.3g}" * (len(names) < 4) for least, most in zip(low, high, strict=True)
-    ]
+    ranges = [f"\n{least:.3g} to {most:.3g}" * (len(names) < 4) for least, most in zip(low, high, strict=True)]
     axes.set_xticks(range(len(names)), [name + span for name, span in zip(names, ranges, strict=True)])
     axes.set_xlim(-0.4, len(names) - 0.6)
     return _figure(axes)

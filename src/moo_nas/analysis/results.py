@@ -59,9 +59,7 @@ class ProblemResults:
         self.held_out = False
         self.only_run: RunRecord | None = None
         """The run in full, while there is just one."""
-        self._true_front = (
-            None if problem.true_front is None else np.divide(problem.true_front, problem.units)
-        )
+        self._true_front = None if problem.true_front is None else np.divide(problem.true_front, problem.units)
 
     def add(self, run: RunRecord) -> tuple[dict[str, Any], Floats]:
         """Take in a run, and return its row of runs.csv and its convergence curve."""

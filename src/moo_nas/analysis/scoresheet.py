@@ -8,9 +8,7 @@ import pandas as pd
 from moo_nas.analysis.wording import listed
 from moo_nas.core.errors import UserError, notices, unknown
 
-_LABELS = re.compile(
-    r"(unnamed.*|index|id|seed|run|fold|split|trial|rep(eat|etition)?|block|data.?set|problem|task)s?"
-)
+_LABELS = re.compile(r"(unnamed.*|index|id|seed|run|fold|split|trial|rep(eat|etition)?|block|data.?set|problem|task)s?")
 _SUMMARIES = re.compile(r"(mean|average|avg\.?|median|total|std|sd)( ranks?)?|ranks?")
 _METHODS = ("algo", "algorithm", "method", "model", "classifier", "repr")
 
@@ -42,9 +40,7 @@ def arranged(table: pd.DataFrame, on: str | None, methods: str | None, blocks: s
         )
     (score,) = columns(on)[:1] if on else rest
     labels = [name for name in labels if name not in {*by, score}]
-    return _pivoted(
-        table, score, [name for name in by if table[name].nunique() > 1] or by, labels, bool(blocks)
-    )
+    return _pivoted(table, score, [name for name in by if table[name].nunique() > 1] or by, labels, bool(blocks))
 
 
 def _pivoted(table: pd.DataFrame, score: str, by: list[str], labels: list[str], given: bool) -> pd.DataFrame:
@@ -53,9 +49,7 @@ def _pivoted(table: pd.DataFrame, score: str, by: list[str], labels: list[str], 
         raise UserError("Say which column names the data sets or seeds, with --blocks COLUMN.")
     runs = pd.DataFrame({"method": _joined(table, by), "score": pd.to_numeric(table[score], errors="coerce")})
     runs["run"], runs["block"] = _joined(table, varying), _joined(table, varying if given else varying[:1])
-    cells = (
-        runs.groupby(["block", "run", "method"], sort=False)["score"].mean(skipna=False).unstack(sort=False)
-    )
+    cells = runs.groupby(["block", "run", "method"], sort=False)["score"].mean(skipna=False).unstack(sort=False)
     if cells.isna().any(axis=None):
         return cells.droplevel("block")  # `compare` names the runs that are missing.
     scores = cells.groupby("block", sort=False).mean()

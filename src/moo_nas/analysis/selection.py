@@ -100,9 +100,7 @@ def _within(bounds: Sequence[str], columns: Mapping[str, Floats]) -> NDArray[np.
         if not met.any():
             nearest = column[allowed].max() if ">" in relation else column[allowed].min()
             wanted = " and ".join(bounds[: position + 1])
-            raise UnmetBoundError(
-                f"No point of the front has {wanted}. The nearest has {name} = {nearest:.6g}."
-            )
+            raise UnmetBoundError(f"No point of the front has {wanted}. The nearest has {name} = {nearest:.6g}.")
         allowed = met
     return allowed
 

@@ -24,23 +24,13 @@ def report(folder: StudyFolder, on: On = "", alpha: Alpha = 0.05) -> None:
 
 
 def compare(
-    table: Annotated[
-        Path, Argument(metavar="TABLE", help="A row for each data set or seed, a column for each method")
-    ],
-    lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="The scores are errors or times")
-    ] = False,
-    on: Annotated[
-        str | None, Option(metavar="COLUMN", help="For a table with a row for each run: its scores")
-    ] = None,
-    methods: Annotated[
-        str | None, Option(metavar="COLUMNS", help="In such a table: what names the method")
-    ] = None,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A row for each data set or seed, a column for each method")],
+    lower_is_better: Annotated[bool, Option("--lower-is-better", help="The scores are errors or times")] = False,
+    on: Annotated[str | None, Option(metavar="COLUMN", help="For a table with a row for each run: its scores")] = None,
+    methods: Annotated[str | None, Option(metavar="COLUMNS", help="In such a table: what names the method")] = None,
     blocks: Annotated[str | None, Option(metavar="COLUMNS", help="What names the data set or seed")] = None,
     alpha: Alpha = 0.05,
-    out: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write a report with the CD diagram here")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Write a report with the CD diagram here")] = None,
 ) -> None:
     """Test which methods differ, in any table of scores."""
     from moo_nas.analysis import comparison
@@ -55,9 +45,7 @@ def compare(
     result = comparison.compare(scores, not lower_is_better, alpha)
     over = f"{len(scores)} blocks ({scores.index.name})" if scores.index.name else ""
     print(printable(result.conclusion(blocks=over)), end="\n\n")
-    rows = [
-        [str(name), f"{result.mean_ranks.loc[name]:.3f}", result.scores[name].mean()] for name in result.order
-    ]
+    rows = [[str(name), f"{result.mean_ranks.loc[name]:.3f}", result.scores[name].mean()] for name in result.order]
     show_table(["method", "mean rank", "mean score"], rows)
     tests = {
         "Friedman chi-square": result.friedman,

@@ -8,9 +8,7 @@ from typer import Argument
 
 
 def list_plugins(
-    name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Show this one's settings, for --set")
-    ] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Show this one's settings, for --set")] = None,
 ) -> None:
     """List the names to choose from, or the settings of one."""
     from moo_nas.core import registry
@@ -39,9 +37,7 @@ def list_plugins(
 
 
 def data(
-    names: Annotated[
-        list[str] | None, Argument(metavar="[NAME]...", help="Data sets to download now")
-    ] = None,
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Data sets to download now")] = None,
 ) -> None:
     """List the data sets, or download some before going offline."""
     from moo_nas.cli.display import show_table
@@ -52,13 +48,9 @@ def data(
         paths = fetch(registry.problems.find(name) or name)
         print(f"{name}:", ", ".join(map(str, paths)) or "built in")
     if not names:
-        rows = [
-            [row["name"], row["size"], row["status"], f"{row['about']}. {row['credit']}"] for row in listing()
-        ]
+        rows = [[row["name"], row["size"], row["status"], f"{row['about']}. {row['credit']}"] for row in listing()]
         show_table(["name", "size", "status", "contents and credit"], rows)
-        print(
-            f"\nDownloads go to {cache_folder()}. MOO_NAS_DATA moves that, and --data reads a copy of yours."
-        )
+        print(f"\nDownloads go to {cache_folder()}. MOO_NAS_DATA moves that, and --data reads a copy of yours.")
 
 
 def _show_settings(name: str, plugin: Any) -> None:

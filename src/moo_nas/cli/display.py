@@ -20,14 +20,10 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Numbers align right. Each row is one line, for `grep`; Rich would cost a tenth of a short run."""
     lines = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = [
-        "<" if all(isinstance(row[column], str) for row in rows) else ">" for column in range(len(header))
-    ]
+    sides = ["<" if all(isinstance(row[column], str) for row in rows) else ">" for column in range(len(header))]
     for line in lines:
         print(
-            "  ".join(
-                f"{text:{side}{width}}" for text, side, width in zip(line, sides, widths, strict=True)
-            ).rstrip()
+            "  ".join(f"{text:{side}{width}}" for text, side, width in zip(line, sides, widths, strict=True)).rstrip()
         )
 
 

@@ -68,9 +68,7 @@ def export(
     folder: StudyFolder,
     out: Annotated[
         Path | None,
-        Option(
-            "--out", "-o", metavar="FILE", help="Its ending picks the format  [default: model, in the folder]"
-        ),
+        Option("--out", "-o", metavar="FILE", help="Its ending picks the format  [default: model, in the folder]"),
     ] = None,
     method: Method = "borda",
     weights: Weights = None,
@@ -92,16 +90,12 @@ def export(
     from moo_nas.study.folder import Folder
 
     study, preference = Folder.existing(folder), _preference(method, weights, bounds)
-    found = models.choices(
-        study, {"problem": problem, "algo": algo, "repr": repr, "seed": seed}, **preference
-    )
+    found = models.choices(study, {"problem": problem, "algo": algo, "repr": repr, "seed": seed}, **preference)
     if len(found) > 1:
         raise UserError(f"This study has {listed(list(found))}. Name one with --problem.")
     (runs,) = found.values()
     run = models.overall(study, runs, **preference)
-    written = models.export(
-        study, run, out / "model" if out and out.is_dir() else out or folder / "model", data
-    )
+    written = models.export(study, run, out / "model" if out and out.is_dir() else out or folder / "model", data)
     scores = zip(score_names(run, study.problems[run.problem].objectives), scores_of(run, 0), strict=True)
     print(
         f"{run.label} with {run.repr}, seed {run.seed}:",
@@ -125,9 +119,7 @@ def predict(
     from moo_nas.analysis.spreadsheet import write_rows
 
     if model.suffix.lower() not in PREDICTORS:
-        raise UserError(
-            f"{model} is not a {' or '.join(PREDICTORS)} model. Make one with: moo-nas export FOLDER"
-        )
+        raise UserError(f"{model} is not a {' or '.join(PREDICTORS)} model. Make one with: moo-nas export FOLDER")
     if out and out.resolve() in (path.resolve() for path in (model, *inputs)):
         raise UserError(f"{out} is an input, and would be lost. Choose another name for --out.")
     frame = pkgutil.resolve_name(PREDICTORS[model.suffix.lower()])(model, inputs)

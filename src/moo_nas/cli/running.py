@@ -22,9 +22,7 @@ _TABLES = {"set": "KEY=VALUE", "sweep": "KEY=A,B"}
 
 
 def benchmark(
-    file: Annotated[
-        Path | None, Argument(metavar="[STUDY.toml]", help="A study file; flags override it")
-    ] = None,
+    file: Annotated[Path | None, Argument(metavar="[STUDY.toml]", help="A study file; flags override it")] = None,
     *,
     out: Annotated[
         Path | None,
@@ -53,9 +51,7 @@ def benchmark(
         return summary.show_plan(grids_of(file, given), out, workers)
     try:
         with progress_display() as progress:
-            study = run_study(
-                file, out=out, workers=workers, cluster=cluster, on=on, progress=progress, **given
-            )
+            study = run_study(file, out=out, workers=workers, cluster=cluster, on=on, progress=progress, **given)
     except (Stopped, OSError) as stop:
         if out and (out / "study.json").exists():
             stop.add_note(f"Finished runs are safe in {out}, and the same command resumes the study.")

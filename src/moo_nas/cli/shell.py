@@ -2,8 +2,10 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import typer
@@ -11,6 +13,7 @@ import typer
 from moo_nas.core.errors import UserError, notices
 
 MISTAKE = 2
+_GRACE_SECONDS = 10
 _COLLECTING = 100_000, 3, 3
 """The garbage collector's thresholds. At Python's own, it takes a tenth of the time of importing."""
 
@@ -73,6 +76,10 @@ class _Notices(logging.Handler):
 
 
 def _stop(number: int, frame: Any) -> NoReturn:
+    """Compiled code or a finaliser can swallow the exception. A study survives any end, so then just exit."""
+    deadline = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
+    deadline.daemon = True
+    deadline.start()
     raise Stopped(number)
 
 

@@ -92,9 +92,7 @@ class Study:
             commands=[f"{command} {shlex.join(ending)}" for command in folder.commands],
             versions=folder.versions,
             data={name: outputs.described(folder, name) for name in folder.problems},
-            missing=[
-                f"{entry.title}, seed {seed}" for entry in folder.entries for seed in folder.pending(entry)
-            ],
+            missing=[f"{entry.title}, seed {seed}" for entry in folder.entries for seed in folder.pending(entry)],
             trained=Store(folder.store).totals() if folder.store.exists() else {},
         )
 
@@ -145,9 +143,7 @@ def run_study(
     plan = Plan(grids_of(file, flags))
     check_measures(on, plan.problems.values())
     if out is None and any(cell.trains for cell in plan.cells):
-        notices.info(
-            "Without --out FOLDER, the trained networks are not kept and a stopped search cannot resume."
-        )
+        notices.info("Without --out FOLDER, the trained networks are not kept and a stopped search cannot resume.")
     path = Path(tempfile.mkdtemp(prefix="moo-nas-") if out is None else out)
     with claimed(path):
         folder = Folder(path)

@@ -40,16 +40,12 @@ class Folder:
                 self.problems = {each["name"]: ProblemRecord(**each) for each in stored["problems"]}
                 self.commands, self.versions = stored["commands"], stored["versions"]
         elif taken := [name for name in _OURS if (path / name).exists()]:
-            raise UserError(
-                f"{path} is not a study's folder, and its {taken[0]} would be lost. Choose another."
-            )
+            raise UserError(f"{path} is not a study's folder, and its {taken[0]} would be lost. Choose another.")
 
     @classmethod
     def existing(cls, path: str | Path) -> "Folder":
         if not (Path(path) / "study.json").is_file():
-            raise UserError(
-                f"{path} is not a study's folder: it has no study.json. Give the folder of --out."
-            )
+            raise UserError(f"{path} is not a study's folder: it has no study.json. Give the folder of --out.")
         return cls(Path(path))
 
     @property
@@ -68,9 +64,7 @@ class Folder:
         self.entries = [entry for entry, _ in kept.values()] + [cell.entry for cell in plan.cells]
         self.problems = {entry.problem: problems[entry.problem] for entry in self.entries}
         needed = {command for entry in self.entries for command in entry.commands}
-        self.commands = [
-            command for command in dict.fromkeys(self.commands + plan.commands) if command in needed
-        ]
+        self.commands = [command for command in dict.fromkeys(self.commands + plan.commands) if command in needed]
 
     def save(self) -> None:
         """Write the description, with the versions of the libraries that are about to add runs."""
@@ -118,9 +112,7 @@ class Folder:
 
     def _finished(self, entry: Entry) -> set[tuple[int, int]]:
         """The seed and budget of each finished run."""
-        names = (
-            re.fullmatch(r"seed(\d+)-(\d+)\.json", path.name) for path in self._home(entry).glob("seed*")
-        )
+        names = (re.fullmatch(r"seed(\d+)-(\d+)\.json", path.name) for path in self._home(entry).glob("seed*"))
         return {(int(name[1]), int(name[2])) for name in names if name}
 
     def _home(self, entry: Entry) -> Path:
@@ -157,9 +149,7 @@ def _reading(path: Path, fix: str) -> Iterator[dict[str, Any]]:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] > VERSION:
-            raise UserError(
-                f"{path} has format {stored['version']}, from a newer moo-nas. Upgrade to read it."
-            )
+            raise UserError(f"{path} has format {stored['version']}, from a newer moo-nas. Upgrade to read it.")
         yield stored
     except UserError:
         raise

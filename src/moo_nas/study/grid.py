@@ -64,9 +64,7 @@ class Grid(Settings):
             object.__setattr__(self, "problem", [self.problem])
         super().__post_init__()
         if not self.problem or not self.algo:
-            raise UserError(
-                "Name a problem and an engine, such as --problem wine --algo nsga2. See: moo-nas list"
-            )
+            raise UserError("Name a problem and an engine, such as --problem wine --algo nsga2. See: moo-nas list")
         sweep = {key: _choices(key, values) for key, values in _dotted("sweep", self.sweep)}
         object.__setattr__(self, "sweep", sweep)
         object.__setattr__(self, "set", dict(_dotted("set", self.set)))
@@ -116,9 +114,7 @@ def spelt(value: Any) -> str:
 
 def _overridden(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     """A budget replaces any other kind of budget, and a value that is set is no longer swept."""
-    merged = {
-        key: value for key, value in base.items() if key not in BUDGETS or over.keys().isdisjoint(BUDGETS)
-    }
+    merged = {key: value for key, value in base.items() if key not in BUDGETS or over.keys().isdisjoint(BUDGETS)}
     settings = dict(_dotted("set", over.get("set", {})))
     inherited = _dotted("sweep", base.get("sweep", {}))
     sweep = {key: values for key, values in inherited if key not in over and key not in settings}

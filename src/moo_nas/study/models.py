@@ -49,9 +49,7 @@ def export(folder: Folder, run: RunRecord, path: Path, data: str | None = None) 
     problem: Any = _reloaded(entry, data)
     recorded, found = folder.problems[run.problem].data, plain(problem.describe())
     shared = [{key: each[key] for key in recorded.keys() & found.keys()} for each in (recorded, found)]
-    check_same(
-        shared[0], shared[1], f"{folder.path} has {run.problem}", "Give the study's own data with --data."
-    )
+    check_same(shared[0], shared[1], f"{folder.path} has {run.problem}", "Give the study's own data with --data.")
     if hasattr(problem, "connect"):
         problem.connect(store=folder.store, workers=None)
     problem = problem.for_run(run.seed, run.repr)
@@ -76,9 +74,7 @@ def _admitted(folder: Folder, only: Mapping[str, Any]) -> Iterator[RunRecord]:
         if wanted := only.get(field):
             names = [_spellings(entry, field) for entry in entries]
             entries = [
-                each
-                for each, own in zip(entries, names, strict=True)
-                if simplified(wanted) in map(simplified, own)
+                each for each, own in zip(entries, names, strict=True) if simplified(wanted) in map(simplified, own)
             ]
             if not entries:
                 raise unknown(f"{field} in this study:", wanted, dict.fromkeys(own[0] for own in names))

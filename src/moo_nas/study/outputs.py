@@ -48,9 +48,7 @@ def runs(results: Sequence[ProblemResults]) -> Rows:
 
 def fronts(results: Sequence[ProblemResults], folder: Folder) -> Rows:
     names = dict.fromkeys(name for result in results for name in result.problem.objectives)
-    names |= {
-        f"test_{name}": None for result in results if result.held_out for name in result.problem.objectives
-    }
+    names |= {f"test_{name}": None for result in results if result.held_out for name in result.problem.objectives}
     yield [*_KEYS, *names, "selected", "solution"]
     for result in results:
         own = [*result.problem.objectives, *(f"test_{name}" for name in result.problem.objectives)]

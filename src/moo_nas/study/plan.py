@@ -47,9 +47,7 @@ class Entry:
 
     @property
     def sweeps_problem(self) -> bool:
-        return self.source is not None and not self.swept.keys().isdisjoint(
-            ["preset", *self.source["settings"]]
-        )
+        return self.source is not None and not self.swept.keys().isdisjoint(["preset", *self.source["settings"]])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,9 +102,7 @@ class Plan:
         wanted_keys = self._keys(
             _set_up(problem, arguments | {"settings": short}), at, [*offered, *_AS_SETTINGS.values()]
         )
-        settings = arguments["settings"] = {
-            key: value for key, value in offered.items() if key in wanted_keys
-        }
+        settings = arguments["settings"] = {key: value for key, value in offered.items() if key in wanted_keys}
         run = _set_up(problem, arguments)
 
         used = {*wanted_keys, *taken, *(flag for flag, key in _AS_SETTINGS.items() if key in wanted_keys)}
@@ -134,9 +130,7 @@ class Plan:
         fields = [name for plugin in plugins for name in plugin.identity(run.problem.space)]
         owners = [name for plugin in plugins for name in plugin.label.split("+")]
         owners += ["surrogate"] * bool(grid.surrogate)
-        self._usable |= dict.fromkeys(
-            [*fields, *(f"{owner}.NAME" for owner in (*owners, run.problem.section))]
-        )
+        self._usable |= dict.fromkeys([*fields, *(f"{owner}.NAME" for owner in (*owners, run.problem.section))])
         return {key for key in keys if key in fields or key.rpartition(".")[0] in owners}
 
     def _check_used(self, grid: Grid) -> None:

@@ -44,9 +44,7 @@ def in_threads(bench: Bench, jobs: Sequence[Job], listener: Listener, count: int
     """For runs that mostly wait for their trainings. They end when their workers are closed."""
     pool = futures.ThreadPoolExecutor(count)
     try:
-        yield from _completed(
-            lambda job: pool.submit(bench.perform, job, _telling(listener, job)), jobs, lambda: count
-        )
+        yield from _completed(lambda job: pool.submit(bench.perform, job, _telling(listener, job)), jobs, lambda: count)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -99,8 +97,7 @@ def connected(address: str) -> Iterator[Any]:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise UserError(
-            f"No Dask scheduler answers at {address}.\n"
-            "Start one with `dask scheduler`, and give the address it prints."
+            f"No Dask scheduler answers at {address}.\nStart one with `dask scheduler`, and give the address it prints."
         ) from None
     with client:
         if not client.nthreads():
@@ -125,9 +122,7 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def _completed(
-    submit: Callable[[Job], futures.Future[str]], jobs: Iterable[Job], width: Callable[[], int]
-) -> Outcomes:
+def _completed(submit: Callable[[Job], futures.Future[str]], jobs: Iterable[Job], width: Callable[[], int]) -> Outcomes:
     """Keep `width()` jobs in flight, so that memory does not grow with the study."""
     waiting, flying = iter(jobs), dict[futures.Future[str], Job]()
     while True:
@@ -141,9 +136,7 @@ def _completed(
             return
         for future in futures.wait(flying, timeout=5, return_when=futures.FIRST_COMPLETED).done:
             if future.cancelled():
-                raise UserError(
-                    "The workers dropped the study's jobs. Check them, then run the same command."
-                )
+                raise UserError("The workers dropped the study's jobs. Check them, then run the same command.")
             yield flying.pop(future), future.exception() or future.result()
 
 

@@ -67,11 +67,7 @@ def _outcomes(
     """Cheap problems spread whole runs. Problems that train stay here, and spread their trainings."""
     whole = [job for job in jobs if not cells[job.cell].trains]
     training = [job for job in jobs if cells[job.cell].trains]
-    with (
-        pools.connected(resources.cluster)
-        if resources.cluster and jobs
-        else contextlib.nullcontext() as client
-    ):
+    with pools.connected(resources.cluster) if resources.cluster and jobs else contextlib.nullcontext() as client:
         if whole:
             travelling: Any = [None if cell.trains else cell for cell in cells]
             yield from _whole_runs(Bench(travelling), whole, resources.workers, client, listener)
@@ -82,9 +78,7 @@ def _outcomes(
                 problems: dict[int, Any] = {id(cell.problem): cell.problem for cell in cells if cell.trains}
                 for problem in problems.values():
                     problem.connect(store=folder.store, workers=workers)
-                yield from pools.in_threads(
-                    Bench(cells), training, listener, min(workers.count, _MOST_THREADS)
-                )
+                yield from pools.in_threads(Bench(cells), training, listener, min(workers.count, _MOST_THREADS))
 
 
 def _whole_runs(
@@ -92,16 +86,12 @@ def _whole_runs(
 ) -> pools.Outcomes:
     if client:
         if (parcel := pools.packed(bench)) is None:
-            raise UserError(
-                "This problem holds something that cannot travel, such as a lock. Run it locally."
-            )
+            raise UserError("This problem holds something that cannot travel, such as a lock. Run it locally.")
         return pools.on_cluster(parcel, jobs, client)
     if len(jobs) == 1:
         cell = bench.cells[jobs[0].cell]
         in_python = workers and cell.problem.for_run(jobs[0].seed, cell.entry.repr).scorer() is None
-        return pools.in_turn(
-            dataclasses.replace(bench, workers=workers if in_python else None), jobs, listener
-        )
+        return pools.in_turn(dataclasses.replace(bench, workers=workers if in_python else None), jobs, listener)
     if (count := min(len(jobs), workers or pools.cores())) > 1:
         if parcel := pools.packed(bench):
             return pools.in_processes(parcel, jobs, count)
@@ -112,9 +102,7 @@ def _whole_runs(
 class _Tally:
     """Adds up the evaluations of finished and running jobs. Several threads may report."""
 
-    def __init__(
-        self, cells: Sequence[Cell], jobs: Sequence[Job], progress: Callable[[Progress], None]
-    ) -> None:
+    def __init__(self, cells: Sequence[Cell], jobs: Sequence[Job], progress: Callable[[Progress], None]) -> None:
         self._budgets = [cell.entry.evaluations for cell in cells]
         self._done = Progress(0, sum(self._budgets[job.cell] for job in jobs), 0, len(jobs))
         self._running: dict[Job, int] = {}

@@ -33,6 +33,4 @@ def write_comparison(comparison: Comparison, source: str, folder: Path) -> Path:
     """The same for a comparison of anybody's table, which is named `source`."""
     better = "Higher" if comparison.higher_is_better else "Lower"
     opening = [Text(f"The blocks are the rows of {source}. {better} is better.")]
-    return write_page(
-        folder, comparison.conclusion(), opening, [Section("Tests", significance.of_table(comparison))]
-    )
+    return write_page(folder, comparison.conclusion(), opening, [Section("Tests", significance.of_table(comparison))])

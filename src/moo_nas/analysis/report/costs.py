@@ -50,9 +50,7 @@ def training(findings: Findings, trained: Mapping[str, float]) -> list[Part]:
     rows = []
     for problem, method, entries in _entries(findings, "training"):
         means = pd.DataFrame(entries, columns=list(_COSTS), dtype=float).mean()
-        rows.append(
-            [problem, method, *(Shown(mean, format(mean, _COSTS[key])) for key, mean in means.items())]
-        )
+        rows.append([problem, method, *(Shown(mean, format(mean, _COSTS[key])) for key, mean in means.items())])
     if not rows:
         return []
     caption = (
@@ -85,14 +83,10 @@ def surrogate(findings: Findings) -> list[Part]:
         Table("surrogate", caption, ["problem", "method", "objective", "networks", *_QUALITY.values()], rows)
     ]
     if not pairs:
-        parts.append(
-            Text("No network that the surrogate predicted was later trained in full, so it is unchecked.")
-        )
+        parts.append(Text("No network that the surrogate predicted was later trained in full, so it is unchecked."))
     for (problem, name), series in pairs.items():
         caption = f"Predicted against actual {name} on {problem}, for networks later trained in full."
-        parts.append(
-            Plot(f"predicted-{problem}-{name}", caption, partial(plots.plot_predictions, series, name))
-        )
+        parts.append(Plot(f"predicted-{problem}-{name}", caption, partial(plots.plot_predictions, series, name)))
     return parts
 
 
@@ -105,17 +99,13 @@ def layers(findings: Findings) -> list[Part]:
         for name, (index, method) in methods.items():
             if not (runs := _reported(method, "layers")):
                 continue
-            curves = [
-                np.array([range(len(run)), [step["depth"] for step in run]], dtype=float) for run in runs
-            ]
+            curves = [np.array([range(len(run)), [step["depth"] for step in run]], dtype=float) for run in runs]
             depths[name] = (index, quartiles(curves))
             steps = [(generation, step["proportions"]) for run in runs for generation, step in enumerate(run)]
             frame = pd.DataFrame([share for _, share in steps], index=[generation for generation, _ in steps])
             means = frame.fillna(0).groupby(level=0).mean().sort_index(axis=1)
             columns = {str(kind): column.to_numpy() for kind, column in means.items()}
-            draw = partial(
-                plots.plot_shares, means.index.to_numpy(), columns, "generation", "share of layers"
-            )
+            draw = partial(plots.plot_shares, means.index.to_numpy(), columns, "generation", "share of layers")
             caption = f"Layer proportions by generation for {name} on {problem}: the mean over the runs."
             shares.append(Plot(f"layers-{problem}-{name}", caption, draw))
         if depths:

@@ -22,9 +22,7 @@ def scores(findings: Findings) -> list[Part]:
     for table in tables:
         table.folded = True
     leads = [findings.lead(result) for result in findings.results]
-    columns = [
-        findings.scores(result, lead.key) for result, lead in zip(findings.results, leads, strict=True)
-    ]
+    columns = [findings.scores(result, lead.key) for result, lead in zip(findings.results, leads, strict=True)]
     summary = Table(
         "scores",
         f"{capitalised(' or '.join(dict.fromkeys(lead.title for lead in leads)))}: mean and standard "
@@ -43,9 +41,7 @@ def fronts(findings: Findings) -> list[Part]:
         problem = result.problem
         if run := result.only_run:
             draw = partial(plots.plot_front, run.values, problem.objectives, run.selected, run.test_values)
-            parts.append(
-                Plot(f"front-{problem.name}", f"The front on {problem.name}, and its Borda choice.", draw)
-            )
+            parts.append(Plot(f"front-{problem.name}", f"The front on {problem.name}, and its Borda choice.", draw))
             continue
         methods, which = drawn(findings, result)
         where = f"{problem.name}{', scored on held-out data' * result.held_out}"
@@ -55,9 +51,7 @@ def fronts(findings: Findings) -> list[Part]:
             for name, (index, method) in methods.items()
         }
         draw = partial(plots.plot_fronts, merged, problem.objectives, true_front)
-        parts.append(
-            Plot(f"fronts-{problem.name}", f"The fronts of all runs merged, on {where}.{which}", draw)
-        )
+        parts.append(Plot(f"fronts-{problem.name}", f"The fronts of all runs merged, on {where}.{which}", draw))
         if len(problem.objectives) == 2 and any(len(method.fronts) > 1 for _, method in methods.values()):
             surfaces = {
                 name: (index, indicators.median_attainment(method.fronts, problem.maximise))
@@ -88,17 +82,13 @@ def chosen(findings: Findings) -> list[Part]:
             if method.choices:
                 run = best_of(method.choices, problem)
                 values = [*run.values[0], *(() if run.test_values is None else run.test_values[0])]
-                rows.append(
-                    [findings.name(method), Shown(run.seed, str(run.seed)), *values, Code(run.solutions[0])]
-                )
+                rows.append([findings.name(method), Shown(run.seed, str(run.seed)), *values, Code(run.solutions[0])])
         held_out = [f"test_{name}" for name in problem.objectives] * result.held_out
         caption = f"Each method's model on {problem.name}: the Borda choice among its runs' Borda choices."
         caption += " Held-out scores played no part in it." * result.held_out
         header = ["method", "seed", *problem.objectives, *held_out, "solution"]
         if rows:
-            parts.append(
-                Table(f"chosen-{problem.name}", caption, header, rows, folded=len(findings.results) > 1)
-            )
+            parts.append(Table(f"chosen-{problem.name}", caption, header, rows, folded=len(findings.results) > 1))
     return parts
 
 
@@ -132,9 +122,7 @@ def _scores(findings: Findings, result: ProblemResults) -> Table:
     for method in result.methods.values():
         spreads = [Spread.of([row.get(measure.key) for row in method.rows]) for measure in measures]
         merged = result.hypervolume(indicators.merged(method.fronts, problem.maximise))
-        evaluations, seconds = (
-            np.median([row[key] for row in method.rows]) for key in ("evaluations", "seconds")
-        )
+        evaluations, seconds = (np.median([row[key] for row in method.rows]) for key in ("evaluations", "seconds"))
         cost = [round(evaluations), Shown(float(seconds), f"{seconds:,.2f}")]
         rows.append([findings.name(method), len(method.rows), *spreads, merged, *cost])
     table = Table(

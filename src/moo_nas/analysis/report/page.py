@@ -20,11 +20,7 @@ _MANIFEST = ".report-files"
 def write_page(folder: Path, conclusion: str, opening: Sequence[Part], sections: Sequence[Section]) -> Path:
     """Write report.html, each figure as SVG and PDF, and each table as CSV and LaTeX."""
     files = _Files(folder)
-    shown = [
-        {"title": section.title, "groups": files.groups(section.parts)}
-        for section in sections
-        if section.parts
-    ]
+    shown = [{"title": section.title, "groups": files.groups(section.parts)} for section in sections if section.parts]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("moo_nas.analysis.report", "."),
         autoescape=True,
@@ -34,9 +30,7 @@ def write_page(folder: Path, conclusion: str, opening: Sequence[Part], sections:
     )
     template = environment.get_template("report.html")
     with replacing(folder / "report.html") as page:
-        page.writelines(
-            template.generate(conclusion=conclusion, opening=files.groups(opening), sections=shown)
-        )
+        page.writelines(template.generate(conclusion=conclusion, opening=files.groups(opening), sections=shown))
     files.remove_stale()
     return folder / "report.html"
 

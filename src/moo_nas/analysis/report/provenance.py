@@ -28,9 +28,7 @@ def cautions(findings: Findings, provenance: Provenance) -> list[str]:
     """What a reader must know before trusting the conclusion."""
     found = []
     if provenance.missing:
-        found.append(
-            f"Unfinished: {counted(len(provenance.missing), 'run')} ({listed(provenance.missing, 4)})."
-        )
+        found.append(f"Unfinished: {counted(len(provenance.missing), 'run')} ({listed(provenance.missing, 4)}).")
     if findings.gaps:
         found.append(f"{' '.join(findings.gaps[:3])} The tests use only the seeds that every method has.")
     for finding in findings.headlines[:1]:
@@ -52,17 +50,9 @@ def overview(findings: Findings, provenance: Provenance) -> list[Part]:
     parts: list[Part] = [Text(finding.sentence) for finding in findings.headlines[1:]]
     if findings.across:
         differing = [finding.problems[0] for finding in findings.within if finding.comparison.significant]
-        each = (
-            f"differ significantly on {listed(differing, 12)}"
-            if differing
-            else "differ significantly on none"
-        )
-        each = f" Taking each problem alone, with its seeds as blocks, the methods {each}." * bool(
-            findings.within
-        )
-        parts.append(
-            Text(f"Across problems, seeds are averaged first and the problems are the blocks.{each}")
-        )
+        each = f"differ significantly on {listed(differing, 12)}" if differing else "differ significantly on none"
+        each = f" Taking each problem alone, with its seeds as blocks, the methods {each}." * bool(findings.within)
+        parts.append(Text(f"Across problems, seeds are averaged first and the problems are the blocks.{each}"))
     if rows:
         size = f"{counted(len(rows), 'run')} of {counted(len(findings.methods), 'method')}"
         work = counted(sum(row["evaluations"] for row in rows), "evaluation")
@@ -78,15 +68,9 @@ def failures(findings: Findings, provenance: Provenance) -> list[Part]:
             where, reasons = [result.problem.name, findings.name(method)], method.failures.most_common()
             rows += [[*where, count, Code(reason)] for reason, count in reasons[:_MOST_REASONS]]
             if rest := reasons[_MOST_REASONS:]:
-                rows.append(
-                    [*where, sum(count for _, count in rest), Code(counted(len(rest), "other reason"))]
-                )
-    caption = (
-        "Candidates that failed, over all runs: each counts as an evaluation, and loses to any valid one."
-    )
-    table = Table(
-        "failures", caption, ["problem", "method", "candidates", "reason"], rows, folded=len(rows) > 20
-    )
+                rows.append([*where, sum(count for _, count in rest), Code(counted(len(rest), "other reason"))])
+    caption = "Candidates that failed, over all runs: each counts as an evaluation, and loses to any valid one."
+    table = Table("failures", caption, ["problem", "method", "candidates", "reason"], rows, folded=len(rows) > 20)
     parts: list[Part] = [table if rows else Text("No candidate failed.")]
     if provenance.missing:
         missing = [[run] for run in provenance.missing[:_MOST_MISSING]]
@@ -108,8 +92,7 @@ def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
         [
             result.problem.name,
             ", ".join(
-                f"{name} {value:g}"
-                for name, value in zip(result.problem.objectives, result.reference, strict=True)
+                f"{name} {value:g}" for name, value in zip(result.problem.objectives, result.reference, strict=True)
             )
             + " (derived from all runs)" * (result.problem.reference is None),
             Code(provenance.data.get(result.problem.name) or "none"),

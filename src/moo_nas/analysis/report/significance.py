@@ -34,10 +34,7 @@ def of_table(comparison: Comparison) -> list[Part]:
         "ranks",
         "Mean score with its standard deviation, and mean rank.",
         ["method", "score", "mean rank"],
-        [
-            [str(name), Spread.of(comparison.scores[name]), comparison.mean_ranks.loc[name]]
-            for name in comparison.order
-        ],
+        [[str(name), Spread.of(comparison.scores[name]), comparison.mean_ranks.loc[name]] for name in comparison.order],
     )
     return [
         _guide(comparison.alpha),
@@ -69,9 +66,7 @@ def _statistics(header: list[str], labels: Sequence[list[str]], comparisons: Seq
         row: list[object] = [*label, comparison.scores.shape[1]]
         for outcome in (comparison.friedman, comparison.iman_davenport, comparison.aligned_ranks):
             row += [_three(outcome.statistic), _p(outcome.pvalue)]
-        rows.append(
-            [*row, _three(comparison.friedman_uncorrected.statistic), _three(comparison.critical_difference)]
-        )
+        rows.append([*row, _three(comparison.friedman_uncorrected.statistic), _three(comparison.critical_difference)])
     tests = ["Friedman", "Iman-Davenport", "aligned ranks"]
     return Table(
         "tests",
@@ -107,9 +102,7 @@ def _payoffs(findings: Findings) -> list[Part]:
         for method in result.methods.values()
     }
     wins = {
-        finding.problems[0]: payoff(
-            finding.comparison.scores, lead.higher_is_better, findings.alpha, variants
-        )
+        finding.problems[0]: payoff(finding.comparison.scores, lead.higher_is_better, findings.alpha, variants)
         for finding in findings.within
         if finding.measure == (lead := findings.measures[finding.problems[0]][0])
     }

@@ -213,3 +213,18 @@ def test_an_edited_checkpoint_never_reaches_a_kernel(tmp_path):
     np.savez(path, **arrays)
     with pytest.raises(UserError, match="Cannot open the checkpoint"):
         optimize(LINE, checkpoint=path)
+
+
+def test_an_interrupt_leaves_the_fused_loop_and_the_run_can_go_on():
+    calls = []
+
+    def interrupted(x):
+        calls.append(x)
+        if len(calls) == 3000:
+            raise KeyboardInterrupt
+        return LINE.score(x)
+
+    run = start(FunctionProblem(interrupted, bounds=[(0, 1)] * 2), "paes", evaluations=5000)
+    with pytest.raises(KeyboardInterrupt):
+        run.finish()
+    assert run.finish().texts == optimize(LINE, "paes", evaluations=5000).texts

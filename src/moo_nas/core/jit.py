@@ -23,7 +23,7 @@ from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, lower_builtin
+from numba.extending import infer_getattr, intrinsic, lower_builtin
 
 from moo_nas.core.errors import notices
 
@@ -154,3 +154,28 @@ def copy(source: Any, target: Any) -> int:
     for index in range(len(source)):
         target[index] = source[index]
     return len(source)
+
+
+@kernel
+def call_python(address: int, argument: int) -> None:
+    """Call the function with this `id`, which the caller keeps alive. What it raises comes out of the kernel."""
+    _call_python(address, argument)
+
+
+def _typed_call(typing: Any, address: Any, argument: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        boxed = python.long_from_longlong(arguments[1])
+        returned = python.call_function_objargs(builder.inttoptr(arguments[0], python.pyobj), [boxed])
+        python.decref(boxed)
+        python.decref(returned)
+        python.gil_release(lock)
+        with builder.if_then(builder.icmp_unsigned("==", returned, python.get_null_object()), likely=False):
+            context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), lower
+
+
+_call_python: Any = intrinsic(_typed_call)

@@ -1,17 +1,52 @@
-"""Scores from Python: phenotypes go out to an evaluator or the user, and `Scores` come back into the columns."""
+"""From genomes to scores in the columns: one at a time inside the loop, or in batches through an evaluator."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from moo_nas.core.arrays import Ints
+from moo_nas.core.arrays import Array, Ints
+from moo_nas.core.jit import call_python, kernel, portable
 from moo_nas.core.population import INVALID, MEASURED, PREDICTED, RAISED, Population
-from moo_nas.core.problem import Evaluator, Scores
+from moo_nas.core.problem import Evaluator, Scorer, Scores, reason
 from moo_nas.core.representation import Breeder
 
 MAX_REASONS = 20
+
+
+class Judge(Protocol):
+    def judge(self, population: Population, children: Ints) -> None:
+        """Fill the children's `values`, `violation`, `size`, `status` and `semantics`."""
+
+
+class Scoring(NamedTuple):
+    scorer: Scorer
+
+    @portable
+    def examine(self, population: Population, slot: int, phenotype: Array) -> None:
+        population.violation[slot] = self.scorer.score(phenotype, population.values[slot], population.semantics[slot])
+
+
+class Calling(NamedTuple):
+    address: int
+
+    @kernel
+    def examine(self, population: Population, slot: int, phenotype: Array) -> None:
+        call_python(self.address, slot)
+
+
+class DirectJudge(NamedTuple):
+    breeder: Breeder
+    examiner: Scoring | Calling
+
+    @portable
+    def judge(self, population: Population, children: Ints) -> None:
+        for slot in children:
+            size = population.size[slot] = self.breeder.decode(slot)
+            population.status[slot] = MEASURED if size >= 0 else INVALID
+            if size >= 0:
+                self.examiner.examine(population, slot, self.breeder.phenotype[:size])
 
 
 class EvaluatorJudge:
@@ -46,7 +81,23 @@ class EvaluatorJudge:
         )
         if scores.semantics is not None and population.semantics.shape[1]:
             population.semantics[rows] = scores.semantics
-        for row, reason in sorted(scores.errors.items()):
-            population.status[slots[row]] = RAISED
-            listed = reason in self.reasons or len(self.reasons) < MAX_REASONS
-            self.reasons[reason if listed else "other causes"] += 1
+        for row, why in sorted(scores.errors.items()):
+            self.fail(population, slots[row], why)
+
+    def fail(self, population: Population, slot: int, why: str) -> None:
+        population.status[slot] = RAISED
+        self.reasons[why if why in self.reasons or len(self.reasons) < MAX_REASONS else "other causes"] += 1
+
+    def calling(self, population: Population) -> Calling:
+        """A way back into Python from the fused loop, for a plain problem. It lasts as long as this judge."""
+        measure, unpack, buffer = self.evaluator.problem.measure, self.unpack, self.buffer
+        _, values, violation, sizes, _, semantics = population
+
+        def score(slot: int) -> None:
+            try:
+                violation[slot] = measure(unpack(buffer[: sizes[slot]]), values[slot], semantics[slot])
+            except Exception as error:
+                self.fail(population, slot, reason(error))
+
+        self._callback = score
+        return Calling(id(score))

@@ -55,6 +55,11 @@ class Refinement:
     """How many phenotypes it ran on the way."""
 
 
+def reason(error: Exception) -> str:
+    """Why a candidate failed, as results list it."""
+    return f"{type(error).__name__}: {error}"
+
+
 class Scorer(Protocol):
     def score(self, phenotype: Array, values: Floats, semantics: NDArray[np.float32]) -> float:
         """Fill `values`, and `semantics` unless it is empty, for a packed phenotype. Return the violation."""
@@ -114,26 +119,35 @@ class Problem:
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         """Score a batch. A candidate that raises fails alone."""
-        count, objectives, scorer = len(phenotypes), len(self.objectives), self.scorer()
-        values, violation = np.zeros((count, objectives)), np.zeros(count)
+        count, scorer = len(phenotypes), self.scorer()
+        values, violation = np.zeros((count, len(self.objectives))), np.zeros(count)
         outputs = np.zeros((count, self.cases * semantics), np.float32)
         errors = {}
         for row, phenotype in enumerate(phenotypes):
             try:
-                if scorer is not None:
+                if scorer is None:
+                    violation[row] = self.measure(phenotype, values[row], outputs[row])
+                else:
                     violation[row] = scorer.score(self.space.pack(phenotype), values[row], outputs[row])
-                    continue
-                scored = np.asarray(self.score(phenotype), dtype=float)
-                if scored.size != objectives:
-                    raise UserError(f"the problem has {objectives} objectives but returned {scored.size} values")
-                values[row] = scored
-                if (limits := self.constraints(phenotype)) is not None:
-                    violation[row] = np.maximum(limits, 0).sum()
-                if semantics:
-                    outputs[row] = self.semantics(phenotype)
             except Exception as error:
-                errors[row] = f"{type(error).__name__}: {error}"
+                errors[row] = reason(error)
         return Scores(values, violation, outputs if semantics else None, errors)
+
+    def measure(self, phenotype: Any, values: Floats, semantics: NDArray[np.float32]) -> float:
+        """What a `Scorer` does, by `score`, `constraints` and `semantics`."""
+        scored: Any = self.score(phenotype)
+        if (count := len(scored) if isinstance(scored, tuple | list) else np.size(scored)) != len(values):
+            raise UserError(f"the problem has {len(values)} objectives but returned {count} values")
+        values[:] = scored
+        limits = self.constraints(phenotype)
+        if len(semantics):
+            semantics[:] = self.semantics(phenotype)
+        return 0.0 if limits is None else float(np.maximum(limits, 0).sum())
+
+    @property
+    def batched(self) -> bool:
+        """Whether it must be given whole batches through `evaluate`."""
+        return type(self).evaluate is not Problem.evaluate
 
     def evaluator(self, workers: int | None, surrogate: Mapping[str, Any] | None) -> "Evaluator":
         """What scores one run's candidates. `surrogate` holds that run's `surrogate.*` settings, if it has one."""
@@ -172,9 +186,14 @@ class Evaluator:
         self.tick: Callable[[int], None] = lambda done: None
         """A slow evaluator calls this with how many of the current batch are done, for the progress bar."""
 
+    @property
+    def direct(self) -> bool:
+        """Whether the loop may skip `evaluate`, and score candidates one by one."""
+        return type(self).evaluate is Evaluator.evaluate and not self.problem.batched
+
     def scorer(self) -> Scorer | None:
-        """The problem's compiled scorer, if the loop may skip `evaluate` and call that."""
-        return self.problem.scorer() if type(self).evaluate is Evaluator.evaluate else None
+        """The problem's compiled scorer, if the loop may call it."""
+        return self.problem.scorer() if self.direct else None
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool) -> Scores:
         return self.problem.evaluate(phenotypes, semantics)

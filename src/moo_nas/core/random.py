@@ -1,5 +1,6 @@
 """Random streams. Each belongs to a seed, a birth and a purpose, so nothing depends on who draws first."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 from moo_nas.core.jit import kernel
 
 SELECTION, BREEDING, SURVIVAL = range(3)
+
+_reused = threading.local()
+"""Making a generator takes ten times as long as setting one's state."""
 
 
 @kernel
@@ -54,5 +58,10 @@ class Random(NamedTuple):
         return int(min(np.log(1.0 - self.uniform()) / np.log1p(-rate), 1e15)) if rate > 0 else 10**15
 
     def generator(self) -> np.random.Generator:
-        """A NumPy generator that continues this stream, for plugins in plain Python."""
-        return np.random.default_rng(self.bits())
+        """A NumPy generator seeded from this stream, for plugins in plain Python. It lasts until the next call."""
+        if not hasattr(_reused, "generator"):
+            _reused.generator = np.random.default_rng(0)
+        generator: np.random.Generator = _reused.generator
+        state = {"state": int(self.bits()) << 64, "inc": 0x5851F42D4C957F2D14057B7EF767814F}
+        generator.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+        return generator

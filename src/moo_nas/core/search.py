@@ -1,37 +1,17 @@
 """The one loop: select, breed, score, admit, survive. It runs as one kernel when every part is compiled."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from moo_nas.core.algorithm import Engine
 from moo_nas.core.arrays import Ints
 from moo_nas.core.jit import portable
-from moo_nas.core.population import INVALID, MEASURED, PREDICTED, Gate, Population
-from moo_nas.core.problem import Scorer
+from moo_nas.core.judging import Judge
+from moo_nas.core.population import MEASURED, PREDICTED, Gate, Population
 from moo_nas.core.random import SELECTION, SURVIVAL, Random
 from moo_nas.core.representation import NOBODY, Breeder
 
 TOLD, SCORED, BRED, CURSOR = range(4)
 """The clock: candidates that the engine has heard of, that are scored, and that exist; and slots used up."""
-
-
-class Judge(Protocol):
-    def judge(self, population: Population, children: Ints) -> None:
-        """Fill the children's `values`, `violation`, `size`, `status` and `semantics`."""
-
-
-class CompiledJudge(NamedTuple):
-    breeder: Breeder
-    scorer: Scorer
-
-    @portable
-    def judge(self, population: Population, children: Ints) -> None:
-        for slot in children:
-            size = population.size[slot] = self.breeder.decode(slot)
-            population.status[slot] = MEASURED if size >= 0 else INVALID
-            if size >= 0:
-                phenotype = self.breeder.phenotype[:size]
-                values, semantics = population.values[slot], population.semantics[slot]
-                population.violation[slot] = self.scorer.score(phenotype, values, semantics)
 
 
 class Search(NamedTuple):

@@ -10,12 +10,12 @@ import numpy as np
 from moo_nas.core import checkpoint
 from moo_nas.core.algorithm import Plan
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.judging import EvaluatorJudge
+from moo_nas.core.judging import DirectJudge, EvaluatorJudge, Judge, Scoring
 from moo_nas.core.population import BARRIER, INVALID, MEASURED, NOT_FINITE, RAISED, Gate, Population
 from moo_nas.core.problem import Evaluator
 from moo_nas.core.random import SURVIVAL, Random
 from moo_nas.core.representation import NOBODY, Breeder
-from moo_nas.core.search import BRED, CURSOR, SCORED, TOLD, CompiledJudge, Judge, Search
+from moo_nas.core.search import BRED, CURSOR, SCORED, TOLD, Search
 
 MAX_ELITE = 1000
 """The most points that an expensive run keeps beside the engine's."""
@@ -33,16 +33,18 @@ class State:
         self._noted = 0
         self.history: list[tuple[int, Floats]] = []
 
-        judge: Judge = self.outside if scorer is None else CompiledJudge(breeder, scorer)
+        signs = np.array([-1.0 if objective.maximize else 1.0 for objective in problem.objectives])
+        population = Population.empty(len(breeder.lengths), len(signs), plan.criteria, problem.cases * plan.semantics)
+        judge: Judge = self.outside
+        if evaluator.direct:
+            judge = DirectJudge(breeder, self.outside.calling(population) if scorer is None else Scoring(scorer))
         if budget < max(WORTH_FUSING * plan.brood, 5000):
             judge = SimpleNamespace(judge=judge.judge)
-        signs = np.array([-1.0 if objective.maximize else 1.0 for objective in problem.objectives])
-        cases = problem.cases * plan.semantics
         self.search = Search(
             judge=judge,
             engine=plan.engine,
             breeder=breeder,
-            population=Population.empty(len(breeder.lengths), len(signs), plan.criteria, cases),
+            population=population,
             gate=Gate(signs, np.zeros(RAISED + 1, np.int64)),
             random=Random.seeded(seed),
             parents=np.zeros((max(plan.initial, plan.brood), 2), np.int64),

@@ -57,6 +57,10 @@ class FunctionProblem(Problem):
     def semantics(self, phenotype: Any) -> ArrayLike:
         return () if self.outputs is None else self.outputs(self._own(phenotype))
 
+    @property
+    def batched(self) -> bool:
+        return self.vectorized
+
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         if self.vectorized and self.function is not None and not semantics and len(phenotypes) > 1:
             try:

@@ -73,15 +73,11 @@ def scale(data):
     tenth, one, two = (
         study(*flags, "--runs", runs, "--workers", count) for runs, count in ((10, 1), (100, 1), (100, 2))
     )
-    print(
-        f"1,000 GP runs: {one.seconds:.1f} s with one worker, {two.seconds:.1f} s with two: {one.seconds / two.seconds:.2f}x"
-    )
-    print(
-        f"All but the search (start-up, held-out scores, storage, report): {one.seconds / one.search - 1:.1%} of {one.search:.1f} s"
-    )
-    print(
-        f"100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time, {tenth.megabytes:.0f} MB to {one.megabytes:.0f} MB"
-    )
+    print(f"1,000 GP runs: {one.seconds:.1f} s with one worker, of which {one.search:.1f} s is search")
+    print(f"Two workers: {two.seconds:.1f} s, {one.seconds / two.seconds:.2f}x as fast")
+    print(f"Start-up, splits, storage and report add {one.seconds / one.search - 1:.1%} to the search")
+    print(f"From 100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time")
+    print(f"Peak memory: {tenth.megabytes:.0f} MB, then {one.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -215,6 +215,7 @@ def grape(grammar, features, positive, pop, generations, seed):
     import grape as ge
     from deap import base, tools
 
+    np.NaN = np.nan  # noqa: NPY201 (GRAPE predates NumPy 2)
     random.seed(seed)
     names = {"x": features.T.copy(), "pdiv": _divide}
     fitness = type("Fitness", (base.Fitness,), {"weights": (-1,)})

@@ -25,7 +25,7 @@ import peers
 
 from moo_nas import FunctionProblem, get_problem, get_representation, optimize, start
 
-SEEDS, SECONDS = 3, 0.3
+SEEDS, SECONDS = 11, 3
 ROOT = Path(__file__).parents[1]
 
 PYMOO_SCRIPT = """

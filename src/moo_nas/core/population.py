@@ -39,7 +39,7 @@ class Population(NamedTuple):
             violation=np.zeros(slots),
             size=np.zeros(slots, np.int64),
             status=np.zeros(slots, np.int64),
-            semantics=np.zeros((slots, cases), np.float32),
+            semantics=np.empty((slots, cases), np.float32),
         )
 
     @kernel
@@ -68,6 +68,7 @@ class Gate(NamedTuple):
                 population.status[slot] = NOT_FINITE
             if population.status[slot] >= INVALID:
                 population.objectives[slot, :] = 1e4 * BARRIER
+                population.semantics[slot, :] = 0
             elif violation > 0:
                 population.objectives[slot, :] = BARRIER * (750 + np.log(violation))
             self.tally[population.status[slot]] += 1

@@ -144,6 +144,7 @@ class State:
     def snapshot(self) -> dict[str, Any]:
         """As plain data. Of the columns, only the slots in use."""
         live = self._live()
+        self.search.population.semantics[self._in_flight(BRED)[len(self._in_flight(SCORED)) :]] = 0  # not yet written
         return {
             "engine": checkpoint.snapshot(self.search.engine),
             "loop": self._loop_arrays(),

@@ -129,12 +129,16 @@ class TreeVariation(NamedTuple):
         """`host` with `graft` for a random subtree. The length is 0 if that is too large or too deep."""
         start, stop = self.subtree(host, random)
         length = len(host) - (stop - start) + len(graft)
-        if length > len(child):
+        ancestors = later = 0  # `later` counts the whole subtrees that lie between the graft and a primitive
+        for primitive in host[stop:]:
+            later -= self.primitives.arity[primitive]
+            ancestors, later = ancestors + (later < 0), (later + 1) * (later >= 0)
+        if length > len(child) or ancestors + self.depth(graft) > self.max_depth:
             return 0
         copy(host[:start], child)
         copy(graft, child[start:])
         copy(host[stop:], child[start + len(graft) :])
-        return length if self.depth(child[:length]) <= self.max_depth else 0
+        return length
 
     @kernel
     def depth(self, tree: Array) -> int:

@@ -16,6 +16,7 @@ PREDICTORS = {
     ".keras": "moo_nas.problems.cnn.export:predict_images",
 }
 """By the ending of a model's file: a function from that file and the inputs to a data frame."""
+_SOLUTION_WIDTH = 40
 
 Method = Annotated[str, Option("--method", "--by", metavar="NAME", help="borda, knee or weights")]
 Weights = Annotated[str | None, Option(metavar="A,B", help="A weight for each objective: 3,1 or tpr=3,tnr=1")]
@@ -37,13 +38,14 @@ def select(
     seed: Seed = None,
 ) -> None:
     """Choose a solution from each run's front, and one over all runs."""
-    from moo_nas.cli.display import show_table
+    from moo_nas.cli.display import printable, show_table
     from moo_nas.cli.summary import score_names, scores_of
     from moo_nas.study import models
     from moo_nas.study.folder import Folder
 
     study, preference = Folder.existing(folder), _preference(method, weights, bounds)
     only = {"problem": problem, "algo": algo, "repr": repr, "seed": seed}
+    width = _SOLUTION_WIDTH if sys.stdout.isatty() else sys.maxsize
     for name, runs in models.choices(study, only, **preference).items():
         best = models.overall(study, runs, **preference)
         header = ["", "problem", "algo", "repr", "seed", *score_names(best, study.problems[name].objectives)]
@@ -55,13 +57,13 @@ def select(
                 run.repr,
                 str(run.seed),
                 *scores_of(run, 0),
-                run.solutions[0],
+                printable(run.solutions[0], width),
             ]
             for run in runs
         ]
         show_table([*header, "solution"], rows)
-        print()
-    print("* The choice over all runs, which `moo-nas export` writes. Held-out scores play no part in it.")
+        print("\n*", printable(best.solutions[0]), end="\n\n")
+    print("The star is the choice over all runs, which `moo-nas export` writes. Held-out scores play no part in it.")
 
 
 def export(

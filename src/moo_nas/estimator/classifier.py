@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from moo_nas.api import optimize
-from moo_nas.core.algorithm import MAX_POPULATION, Algorithm
+from moo_nas.core.algorithm import Algorithm
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import Problem
@@ -25,7 +25,7 @@ from moo_nas.core.settings import Settings, setting
 from moo_nas.estimator.formula import CUT_NODES, one_formula
 from moo_nas.estimator.operating import Calibration, front, threshold_for
 from moo_nas.estimator.training import Training, checked_table
-from moo_nas.estimator.vote import Vote
+from moo_nas.estimator.vote import Election
 from moo_nas.problems.tabular.model import Model, Score, winners
 from moo_nas.problems.tabular.operations import CONSTANTS, USUAL
 from moo_nas.problems.tabular.sample import Sample
@@ -38,7 +38,7 @@ class _Checked(Settings):
 
     mode: Literal["vote", "formula"]
     runs: int = setting(0, "", 1, 1000)
-    pop_size: int = setting(0, "", 1, MAX_POPULATION)
+    rounds: int = setting(0, "", 0, 1000)
     max_nodes: int = setting(0, "", 5, MAX_NODES // 2)
     functions: tuple[str, ...]
 
@@ -68,6 +68,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Any engine, such as "moead+sno", and "tree", "lgp" or "ge".
     runs, pop_size, evaluations : int
         The searches, each on its own resample of the rows, and the size and budget of each.
+    rounds : int
+        At most so many further rounds, of a quarter as many runs, on the rows that are still wrong.
     functions : names
         What evolution builds formulas from.
     settings : dict, optional
@@ -100,7 +102,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         representation: str | Representation = "tree",
         runs: int = 32,
         pop_size: int = 100,
-        evaluations: int = 2500,
+        evaluations: int = 6000,
+        rounds: int = 8,
         functions: tuple[str, ...] = USUAL,
         settings: Mapping[str, Any] | None = None,
         max_nodes: int = 25,
@@ -111,6 +114,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.mode, self.algorithm, self.representation = mode, algorithm, representation
         self.runs, self.pop_size, self.evaluations = runs, pop_size, evaluations
+        self.rounds = rounds
         self.functions, self.settings, self.max_nodes = functions, settings, max_nodes
         self.pos_label, self.operating_point = pos_label, operating_point
         self.n_jobs, self.random_state = n_jobs, random_state
@@ -222,7 +226,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positive = training.labels == label
         sample = Sample.of(training.features, positive, training.weights, seed)
         space = ScaledVocabulary(training.encoder.names, checked.functions, CONSTANTS, sample.features)
-        vote = Vote.fit(sample, space, checked.runs, self._search, seed)
+        vote = Election(sample, space, self._search, seed).hold(checked.runs, checked.rounds)
         score, values = vote.score, vote.left_out
         if checked.mode == "formula":
             score = Score([1.0], [one_formula(vote, sample, space, checked.max_nodes)])

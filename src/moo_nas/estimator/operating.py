@@ -7,6 +7,7 @@ import pandas as pd
 
 from moo_nas.core.arrays import Floats
 from moo_nas.core.errors import UserError
+from moo_nas.estimator.logistic import Logistic
 from moo_nas.problems.tabular.formulas import rounded, snapped
 from moo_nas.problems.tabular.sample import Sample
 
@@ -20,18 +21,9 @@ class Calibration:
 
     @staticmethod
     def fit(scores: Floats, sample: Sample) -> "Calibration":
-        """Logistic regression, with Platt's softened labels so that separable classes give a finite slope."""
         centre = float(scores @ sample.weights)
         spread = float(np.sqrt((scores - centre) ** 2 @ sample.weights)) or 1.0
-        design = np.array([(scores - centre) / spread, np.ones(len(scores))])
-        doubt = sample.noise**2 / (4 + 2 * sample.noise**2)
-        wanted, (slope, shift) = np.where(sample.positive, 1 - doubt, doubt), (0.0, 0.0)
-        for _ in range(25):
-            chance = 0.5 + 0.5 * np.tanh((slope * design[0] + shift) / 2)
-            curvature = (design * sample.weights * chance * (1 - chance)) @ design.T + 1e-6 * np.eye(2)
-            slope, shift = np.array([slope, shift]) + np.linalg.solve(
-                curvature, design @ (sample.weights * (wanted - chance))
-            )
+        (slope,), shift, *_ = Logistic.fit((scores[None] - centre) / spread, sample, np.zeros(1), 0)
         if slope < 0.1:  # The score tells nothing on rows that it has not seen.
             slope, shift = 0.1, 0.0
         return Calibration(cut_near(scores, centre - spread * shift / slope, spread), rounded(slope / spread, 6))

@@ -1,18 +1,20 @@
 """Two classes told apart by a scorecard and a vote over fronts that are evolved on resampled rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.problem import Problem, Scorer
 from moo_nas.core.program import Program
 from moo_nas.core.result import Result
+from moo_nas.estimator.logistic import Logistic
 from moo_nas.problems.tabular.formulas import at_least, outputs, rounded
 from moo_nas.problems.tabular.model import Score
-from moo_nas.problems.tabular.operations import SMALL_FORMULAS
+from moo_nas.problems.tabular.operations import SEARCH
 from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
 from moo_nas.problems.tabular.sample import Sample
 from moo_nas.problems.tabular.scaled import ScaledVocabulary
@@ -23,6 +25,10 @@ BAG_ROWS = 300
 
 VOTERS = 8
 """Formulas from each front: those with the best balanced accuracy."""
+
+FOLDS = 4
+PATIENCE = 2
+"""Rounds in a row that may gain nothing."""
 
 _TIE = -1e-9
 """A formula is often exactly 0, which counts as positive. A cut just below holds however the sum is rounded."""
@@ -41,51 +47,95 @@ class Bag(Problem):
     def __init__(self, sample: Sample, rows: Ints, space: ScaledVocabulary) -> None:
         self.sample, self.rows, self.space, self.cases = sample, rows, space, len(rows)
 
-    def defaults(self) -> dict[str, Any]:
-        return {"nsga2.distinct": True, **SMALL_FORMULAS}
+    def defaults(self) -> Mapping[str, Any]:
+        return SEARCH
 
     def scorer(self) -> Scorer:
         return Rates.over(self.space.widened(self.sample.features[self.rows]), self.sample.positive[self.rows])
 
 
 @dataclass(frozen=True)
+class Part:
+    """`weights @ formulas + offset`, and its value for each row from what was fitted without that row."""
+
+    weights: Floats
+    formulas: Sequence[Program]
+    offset: float
+    left_out: Floats
+
+
+@dataclass(frozen=True)
 class Vote:
     score: Score
-    """Not yet cut or scaled."""
     left_out: Floats
-    """Each row's score from the parts that were fitted without it."""
-    results: Sequence[Result]
-    voters: Sequence[Program]
+    """Each row's score, on the same scale, from the parts that were fitted without it."""
     card: Scorecard
-
-    @staticmethod
-    def fit(sample: Sample, space: ScaledVocabulary, runs: int, search: Search, seed: int) -> "Vote":
-        random, card = np.random.default_rng(seed), Scorecard.fit(sample)
-        bags = [Bag(sample, _draw(sample, random), space) for _ in range(runs)]
-        results = search(zip(bags, random.integers(2**31, size=runs).tolist(), strict=True))
-        panels = [_panel(result) for result in results]
-        voters = [formula for panel in panels for formula in panel]
-        rules = [at_least(formula, _TIE) for formula in voters]
-        shares = np.array([1 / len(panel) / runs for panel in panels for _ in panel])
-        votes = outputs(rules, sample.features)
-        unseen = np.ones((runs, len(sample.weights)), bool)
-        for row, bag in zip(unseen, bags, strict=True):
-            row[bag.rows] = False
-        unseen = np.repeat(unseen | ~unseen.any(axis=0), [len(panel) for panel in panels], axis=0)
-        tally = shares @ (votes * unseen) / (shares @ unseen)
-
-        terms = [space.parse(text) for text in card.terms]
-        trend = card.weights @ outputs(terms, sample.features)
-        weights = [*card.weights, *(2 * shares)]
-        score = Score([rounded(weight, 8) for weight in weights], [*terms, *rules])
-        return Vote(score, card.left_out + trend @ sample.weights + 2 * tally, results, voters, card)
+    voters: Sequence[Program]
 
 
-def _draw(sample: Sample, random: np.random.Generator) -> Ints:
-    """A bootstrap sample of each class."""
-    sides = (np.flatnonzero(side) for side in (sample.positive, ~sample.positive))
-    return np.concatenate([random.choice(rows, min(len(rows), BAG_ROWS), p=2 * sample.weights[rows]) for rows in sides])
+class Election:
+    """One vote in the making."""
 
+    def __init__(self, sample: Sample, space: ScaledVocabulary, search: Search, seed: int) -> None:
+        self.sample, self.space, self.search = sample, space, search
+        self.random = np.random.default_rng(seed)
+        self.voters: list[Program] = []
 
-def _panel(result: Result) -> list[Program]:
-    return [result.solutions[row] for row in np.argsort(-result.F.sum(axis=1), kind="stable")[:VOTERS]]
+    def hold(self, runs: int, rounds: int) -> Vote:
+        """First `runs` on bootstrap samples. Then rounds of fewer, on the rows that are still wrong, while that helps."""
+        sample, card = self.sample, Scorecard.fit(self.sample)
+        terms = [self.space.parse(text) for text in card.terms]
+        centre = card.weights @ outputs(terms, sample.features) @ sample.weights
+        bags = [self._draw(sample.weights) for _ in range(runs)]
+        unseen = np.array([np.bincount(rows, minlength=len(sample.weights)) == 0 for rows in bags])
+        parts = [Part(card.weights, terms, -centre, card.left_out), self._round(bags, unseen)]
+
+        # Few rows cannot tell the two apart, so their weights are drawn towards a common one.
+        together = parts[0].left_out + parts[1].left_out
+        common = max(Logistic.fit(together[None], sample, np.zeros(1), 0).weights[0], 0.5)
+        fit, idle = self._weigh(parts, common), 0
+        for _ in range(rounds):
+            part = self._correction(fit.log_odds, FOLDS * -(-runs // FOLDS**2))
+            trial = self._weigh([*parts, part], common)
+            if trial.weights[-1] > 0 and trial.loss < fit.loss - 0.5:
+                parts, fit, idle = [*parts, part], trial, 0
+            elif (idle := idle + 1) == PATIENCE:
+                break
+        factors = np.maximum(fit.weights, 0.01)
+        weights = np.concatenate([factor * part.weights for factor, part in zip(factors, parts, strict=True)])
+        score = Score([rounded(weight, 8) for weight in weights], [each for part in parts for each in part.formulas])
+        return Vote(score, factors @ [part.left_out - part.offset for part in parts], card, self.voters)
+
+    def _weigh(self, parts: Sequence[Part], common: float) -> Logistic:
+        prior = common * (np.arange(len(parts)) < 2)
+        return Logistic.fit(np.array([part.left_out for part in parts]), self.sample, prior, 1)
+
+    def _correction(self, log_odds: Floats, runs: int) -> Part:
+        """Rows are drawn by how wrong they are. Each run spares a fold, or the worst would never be left out."""
+        wrongness = self.sample.weights * (expit(-self.sample.signs * log_odds) + 1e-9)
+        folds = [self.random.permutation(len(log_odds)) % FOLDS for _ in range(runs // FOLDS)]
+        unseen = np.array([each == fold for each in folds for fold in range(FOLDS)])
+        return self._round([self._draw(wrongness * np.where(spared, 1e-30, 1)) for spared in unseen], unseen)
+
+    def _draw(self, chances: Floats) -> Ints:
+        """Rows of each class, with replacement."""
+        sides = (np.flatnonzero(side) for side in (self.sample.positive, ~self.sample.positive))
+        draws = [
+            self.random.choice(rows, min(len(rows), BAG_ROWS), p=chances[rows] / chances[rows].sum()) for rows in sides
+        ]
+        return np.concatenate(draws)
+
+    def _round(self, bags: Sequence[Ints], unseen: Any) -> Part:
+        """A run on each bag, and their vote from -1 to 1. `unseen` (bags, rows) marks what each can be judged on."""
+        seeds = self.random.integers(2**31, size=len(bags)).tolist()
+        results = self.search(zip((Bag(self.sample, rows, self.space) for rows in bags), seeds, strict=True))
+        panels = [
+            [each.solutions[row] for row in np.argsort(-each.F.sum(axis=1), kind="stable")[:VOTERS]] for each in results
+        ]
+        self.voters += [formula for panel in panels for formula in panel]
+        rules = [[at_least(formula, _TIE) for formula in panel] for panel in panels]
+        votes = np.array([outputs(panel, self.sample.features).mean(axis=0) for panel in rules])
+        judges = unseen | ~unseen.any(axis=0)
+        shares = np.array([2 / len(panel) / len(bags) for panel in rules for _ in panel])
+        left_out = 2 * (votes * judges).sum(axis=0) / judges.sum(axis=0) - 1
+        return Part(shares, [rule for panel in rules for rule in panel], -1, left_out)

@@ -43,8 +43,18 @@ ARITHMETIC = ("add", "sub", "mul", "div")
 USUAL = ("add", "sub", "mul", "min", "max")
 """Ours. On standardised columns `min` and `max` act as "and" and "or", and nothing has a pole."""
 
-SMALL_FORMULAS = {"tree.max_depth": 4, "tree.initial_depth": 3, "ge.initial_depth": 3, "lgp.max_length": 30}
-"""Settings that suit those functions. Larger formulas mostly learn the noise of a few rare rows."""
+SEARCH = {
+    "tree.max_depth": 4,
+    "tree.initial_depth": 3,
+    "ge.initial_depth": 3,
+    "lgp.max_length": 30,
+    "nsga2.distinct": True,
+    "paes.bisections": 3,
+}
+"""Settings that suit tables. Larger formulas mostly learn the noise of a few rare rows.
+
+A front has few points, so on a fine grid no cell is crowded and PAES would never move on.
+"""
 
 CONSTANTS = tuple(tenths / 10 for tenths in range(-20, 21))
 

@@ -18,7 +18,7 @@ from moo_nas.data.splits import split
 from moo_nas.data.tables.encoder import Encoder
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.uci import TASKS, Table, load_task
-from moo_nas.problems.tabular.operations import ARITHMETIC, CONSTANTS, SMALL_FORMULAS, USUAL, vocabulary
+from moo_nas.problems.tabular.operations import ARITHMETIC, CONSTANTS, SEARCH, USUAL, vocabulary
 from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
 from moo_nas.problems.tabular.refining import refine
 from moo_nas.problems.tabular.sample import MAX_ROWS, Sample
@@ -87,7 +87,7 @@ class TableProblem(Problem):
         if self.preset == "paper":
             return {"pop_size": 500, "generations": 50}
         # 25,000 evaluations leave room for `refine` within the thesis's 25,500.
-        return {"pop_size": 500, "evaluations": 25_000, "nsga2.distinct": True, **SMALL_FORMULAS}
+        return {"pop_size": 500, "evaluations": 25_000, **SEARCH}
 
     def for_run(self, seed: int, representation: str) -> Problem:
         if seed == self.seed:

@@ -13,34 +13,53 @@ from moo_nas.problems.tabular.sample import Sample
 from moo_nas.problems.tabular.scorecard import Scorecard, distil
 from moo_nas.problems.tabular.spreading import spread
 
-FORMULAS = 40
-"""Evolved formulas that are tried. They are drawn evenly from twice as many of the best, for variety."""
+TRIED, KEPT = 240, 48
+"""Evolved formulas that are tried beside the scorecard, and how many of those go on to get thresholds."""
 
-CARD_NODES = 80
+CARD_NODES = 110
 EVOLVED_SHARE = 0.7
 """The evolved formula's weight beside the scorecard's 1, when each is a least-squares fit to the class."""
 
 
 def refine(formulas: Sequence[Program], values: Floats, sample: Sample, space: Vocabulary) -> Refinement:
     """Solutions of the form `scorecard + weight * formula - threshold`. `values` are the formulas' rates."""
-    ranked = list(dict.fromkeys(formulas[row] for row in np.argsort(-values.sum(axis=1), kind="stable")))
-    ranked = ranked[: 2 * FORMULAS : 2] if len(ranked) >= 2 * FORMULAS else ranked[:FORMULAS]
     card = _short_scorecard(sample, space)
-    evolved = [each for each in map(tidy, ranked) if len(each) + len(card) + 8 < MAX_NODES]
-    card_scores, *evolved_scores = outputs([card, *evolved], sample.features)
-    models, scores = [], []
-    for formula, output in zip(evolved, evolved_scores, strict=True):
-        if slope := rounded(EVOLVED_SHARE * _slope(output, sample)):
-            models.append(weighted_sum([1, slope], [card, formula]))
-            scores.append(card_scores + slope * output)
-    models, stacked = models or [card], np.array(scores or [card_scores])
-    means = stacked @ sample.weights
-    chosen, thresholds, step = spread(stacked - means[:, None], sample)
+    card_scores = outputs([card], sample.features)[0]
+    ranked = dict.fromkeys(formulas[row] for row in np.argsort(-values.sum(axis=1), kind="stable"))
+    tried = [each for each in ranked if len(each) + len(card) + 8 < MAX_NODES][:TRIED]
+    fits = _fit(_blend(card_scores, outputs(tried, sample.features), sample)[1], sample)[1]
+    # The very best are much alike, so from many every other one is kept.
+    best = np.argsort(-fits, kind="stable")[:: 1 + (len(tried) >= 2 * KEPT)][:KEPT]
+    kept = [tidy(tried[row]) for row in best]
+    slopes, scores = _blend(card_scores, outputs(kept, sample.features), sample)
+    models = [
+        weighted_sum([1, slope], [card, each]) if slope else card for slope, each in zip(slopes, kept, strict=True)
+    ]
+    if not models:
+        models, scores = [card], card_scores[None]
+    means = scores @ sample.weights
+    chosen, thresholds, step = spread(scores - means[:, None], sample)
     solutions = [
-        weighted_sum([1], [models[model]], -_short_cut(stacked[model], means[model] + threshold, step))
+        weighted_sum([1], [models[model]], -_short_cut(scores[model], means[model] + threshold, step))
         for model, threshold in zip(chosen, thresholds, strict=True)
     ]
-    return Refinement(solutions, len(evolved) + 1)
+    return Refinement(solutions, 1 + len(tried) + len(kept))
+
+
+def _blend(card_scores: Floats, evolved: Floats, sample: Sample) -> tuple[list[float], Floats]:
+    """Each formula's weight, and the scores with it. One that overflows has no weight."""
+    evolved[~(np.abs(evolved).max(axis=1) < 1e100)] = 0
+    slopes = [rounded(EVOLVED_SHARE * slope) for slope in _fit(evolved, sample)[0]]
+    return slopes, card_scores + np.reshape(slopes, (-1, 1)) * evolved
+
+
+def _fit(scores: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """For each row of scores, the slope of the class on it and the share of variance explained; 0 if it is constant."""
+    centred = sample.centred(scores)
+    covariance, variance = centred @ (sample.signs * sample.weights), centred**2 @ sample.weights
+    varies = np.ptp(scores, axis=1) > 1e-9 * np.abs(scores).max(axis=1)
+    slopes = varies * covariance / (variance + 1e-300)
+    return slopes, slopes * covariance
 
 
 def _short_scorecard(sample: Sample, space: Vocabulary) -> Program:
@@ -48,15 +67,8 @@ def _short_scorecard(sample: Sample, space: Vocabulary) -> Program:
     terms = [space.parse(text) for text in card.hinges]
     costs = np.array([len(term) + 3.0 for term in terms])
     chosen, factors, _ = distil(outputs(terms, sample.features), costs, card.scores, sample.weights, CARD_NODES)
-    return weighted_sum([rounded(factor) for factor in factors], [terms[index] for index in chosen])
-
-
-def _slope(output: Floats, sample: Sample) -> float:
-    """Of the class on the output; 0 if that is constant or overflows."""
-    if not (np.abs(output).max() < 1e100 and np.ptp(output) > 1e-9 * np.abs(output).max()):
-        return 0.0
-    centred = sample.centred(output)
-    return float((centred * sample.signs) @ sample.weights / (centred**2 @ sample.weights + 1e-300))
+    order = np.argsort(factors < 0, kind="stable")
+    return weighted_sum([rounded(factors[at]) for at in order], [terms[chosen[at]] for at in order])
 
 
 def _short_cut(scores: Floats, threshold: float, step: float) -> float:

@@ -1,7 +1,5 @@
 """Which scores to cut at which thresholds, so that a front covers the trade-off on new rows too."""
 
-import math
-
 import numpy as np
 
 from moo_nas.core.arrays import Floats, Ints
@@ -9,8 +7,9 @@ from moo_nas.core.jit import kernel
 from moo_nas.problems.tabular.sample import Sample
 
 THRESHOLDS = 80
-BLUR = 4.0
-"""The deviation of the noise that stands for new rows, in standard errors of the gap between the classes."""
+MAX_POINTS = 200
+BLUR = 3.0
+"""The width of the noise that stands for new rows, in standard errors of the gap between the classes."""
 
 
 def spread(scores: Floats, sample: Sample) -> tuple[Ints, Floats, float]:
@@ -27,7 +26,9 @@ def spread(scores: Floats, sample: Sample) -> tuple[Ints, Floats, float]:
     cuts, step = np.linspace(low - 3 * deviation, high + 3 * deviation, THRESHOLDS, retstep=True)
     # How far each bin's middle lies above each cut. Bin 0 is below them all.
     height = (np.arange(THRESHOLDS + 1)[:, None] - np.arange(THRESHOLDS) - 0.5) * step
-    blurred = np.vectorize(math.erfc)(-height / (BLUR * sample.noise * deviation * math.sqrt(2))) / 2
+    blurred = (
+        1 + height / np.hypot(height, np.sqrt(2) * BLUR * sample.noise * deviation)
+    ) / 2  # Student's t, 2 degrees
     bins = np.searchsorted(cuts, scores, side="right")
     positives, negatives = (
         np.array([np.bincount(row, 2 * sample.weights * side, THRESHOLDS + 1) for row in bins])
@@ -40,7 +41,8 @@ def spread(scores: Floats, sample: Sample) -> tuple[Ints, Floats, float]:
     chain = [_best_chains(np.ascontiguousarray(points[:, order]), np.empty(len(order)), before)]
     while before[chain[-1]] >= 0:
         chain.append(before[chain[-1]])
-    models, places = np.divmod(order[chain], THRESHOLDS)
+    evenly = np.linspace(0, len(chain) - 1, min(len(chain), MAX_POINTS)).round().astype(int)
+    models, places = np.divmod(order[chain][evenly], THRESHOLDS)
     return models, cuts[places], float(step)
 
 

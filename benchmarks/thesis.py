@@ -37,13 +37,13 @@ def main():
     for algo, decomposition, problems, theirs in PUBLISHED:
         if problems is not shown:
             print(f"\n| Method | {' | '.join(shown := problems)} | Mean |\n|---|{'---|' * (len(problems) + 1)}")
-        method = f"{algo} (moead.decomposition={decomposition})" if decomposition else algo
-        scores = [runs.query("algo == @method and problem == @name")["test_hypervolume"] for name in problems]
+        method = f"{algo} (decomposition={decomposition})" if decomposition else algo
+        scores = [runs[(runs.algo == method) & (runs.problem == name)].test_hypervolume for name in problems]
         if "+" not in algo:
             plain = scores
         cells = []
         for own, base, published in zip(scores, plain, theirs, strict=True):
-            differs = ranksums(own, base).pvalue < 0.05 / len(problems)
+            differs = bool(ranksums(own, base).pvalue < 0.05 / len(problems))
             cells.append(f"{own.mean():.3f}{differs * '-+'[int(own.mean() > base.mean())]} / {published:.3f}")
         means = f"{pd.concat(scores).mean():.3f} / {sum(theirs) / len(theirs):.3f}"
         print(

@@ -236,3 +236,13 @@ def test_sno_replaces_only_the_least_similar_beaten_neighbour():
     for children in (np.arange(4), np.array([4])):
         engine.survive(population, children, Random.seeded(1))
     assert engine.engine.members.tolist() == [0, 1, 4, 3]
+
+
+@pytest.mark.parametrize("name", ["nsga2+psdo", "spea2+psdo"])
+def test_clones_of_the_pivot_do_not_crowd_out_the_front(name):
+    points = np.array([[0.0, 2], [2, 0], *[[1, 1]] * 4])
+    population = population_of(points, criteria=1, cases=1)
+    population.semantics[:, 0] = [5, -5, 0, 0, 0, 0]
+    engine = engine_for(name, pop_size=3, lbss=4, ubss=4.5)
+    engine.survive(population, np.arange(6), Random.seeded(1))
+    assert len(np.unique(points[engine.engine.members], axis=0)) == 3

@@ -51,7 +51,8 @@ class NSGA2Engine(NamedTuple):
             for index in range(starts[point], starts[point + 1]):
                 repeat = index - starts[point]
                 front = ranks[point] + self.distinct * repeat * len(pool)
-                crowded = 1 + min(points[-1, point], 0.0) if self.guided else 1.0 if repeat else 1 / (1 + credit[point])
+                crowded = 1 + min(points[-1, point], 0.0) if self.guided else 1 / (1 + credit[point])
+                crowded = 1.0 if repeat else crowded
                 keys[0, index], keys[1, index] = front + crowded / 2, random.uniform() - (repeat == 0)
         self.filled[0] = keep_best(pool, keys, self.members)
 

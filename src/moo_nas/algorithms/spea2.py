@@ -62,6 +62,7 @@ class SPEA2Engine(NamedTuple):
             survivors[point] = copies[point] * (fitness[point] == 0)
             if self.guided:
                 fitness[point] += (1 + min(points[-1, point], 0.0)) / 2
+                survivors[point] = min(survivors[point], 1)  # as in truncation, repeats go first
             else:
                 fitness[point] += 1 / (2 + kth_distance(points, copies, point, self.neighbour, row))
         if not self.guided:
@@ -70,7 +71,7 @@ class SPEA2Engine(NamedTuple):
         for point in range(count):
             for index in range(starts[point], starts[point + 1]):
                 repeat = index - starts[point]
-                keys[0, index] = repeat >= survivors[point]
+                keys[0, index] = (repeat >= survivors[point]) + (fitness[point] >= 1)
                 keys[1, index], keys[2, index] = fitness[point], random.uniform() - (repeat == 0)
         self.filled[0] = keep_best(pool, keys, self.members)
 

@@ -65,9 +65,9 @@ class Staged:
     """Successive halving, steered by a forecast that corrects the learning curve."""
 
     stages: ClassVar[tuple[float, ...]] = (0.1, 1 / 3)
-    promote: ClassVar[float] = 0.35
+    promote: ClassVar[float] = 0.4
     by_generation: ClassVar[bool] = False
-    fewest: ClassVar[int] = 5
+    fewest: ClassVar[int] = 4
 
     def fit(self, seen: Glimpse, finals: Floats) -> Forecast:
         return CurveForecast(seen, finals)

@@ -54,7 +54,7 @@ class Experience:
     promises: list[list[float]] = field(default_factory=list)
     """The latest at each stage."""
     forecasts: dict[str, list[list[float]]] = field(default_factory=dict)
-    """The model's prediction and the plain early scores, for those promoted from the last stage."""
+    """The prediction and the plain early scores, for those promoted from the last stage."""
     fitted: list[int] = field(default_factory=list)
     """How many networks each stage's latest model knew."""
     fits: int = 0
@@ -126,7 +126,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         finally:
             self.overhead += time.thread_time() - started
         promoted = self._promoted(stage, promises, batch)
-        if stage == len(self.stages) - 1 and self.seen.fitted[stage]:
+        if stage == len(self.stages) - 1 and self.seen.measured:
             for key, row in ((key, row) for row, key in enumerate(trainings) if promoted[row]):
                 self.seen.forecasts[key] = [mean[row].tolist(), glimpses.scores[row].tolist()]
         verdicts = zip(trainings.items(), mean, promoted, strict=True)

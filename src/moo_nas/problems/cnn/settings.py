@@ -107,7 +107,7 @@ def preset_search(preset: str, space: str) -> dict[str, Any]:
     search: dict[str, Any] = {**_TREES, **{f"lgp.{key}": value for key, value in _LINEAR[space].items()}}
     if preset == "default":
         # With so few candidates, the paper's rate would spend most of them on copies of their parents.
-        return {**search, "pop_size": 12, "generations": 4, "ge.codon_rate": 0.15}
+        return {**search, "pop_size": 12, "generations": 6, "ge.codon_rate": 0.15}
     if space == "default":
         return {**search, "pop_size": 50, "generations": 30}
     return {

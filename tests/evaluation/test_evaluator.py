@@ -31,7 +31,7 @@ def test_a_crash_or_an_oversized_network_fails_alone(stand_in):
     for _ in range(2):
         scores = problem.evaluate(["conv(8) dropout(0.5)", "conv(8)", "conv(512) conv(512)"])
     assert "crashed" in scores.errors[0]
-    assert "cnn.max_params" in scores.errors[2]
+    assert "cnn.max_flops" in scores.errors[2]
     assert scores.values[1, 0] == 80 + 8 * 8 * 8 * 10 + 10
     assert 1 not in scores.errors
     assert len(problem.workers.jobs) == 2

@@ -11,9 +11,7 @@ from moo_nas.evaluation.store import Store
 
 def record(epochs, accuracy=0.5, finished=False, failure=""):
     curve = np.full((epochs, 2), accuracy)
-    return Training(
-        curve, curve, curve.astype(np.float16), np.ones(epochs), 0.5, np.ones(2 * finished), failure
-    )
+    return Training(curve, curve, curve.astype(np.float16), np.ones(epochs), 0.5, np.ones(2 * finished), failure)
 
 
 def test_the_longest_record_stays(tmp_path):

@@ -71,9 +71,7 @@ def test_a_single_epoch_leaves_nothing_to_save(stand_in):
     assert stand_in(epochs=1).evaluator(None, {}).evaluate(networks(1, 9), False).measured.all()
 
 
-@pytest.mark.parametrize(
-    ("engine", "rule"), [("nsga2", "staged"), ("smsemoa", "staged"), ("nsga2", "thesis")]
-)
+@pytest.mark.parametrize(("engine", "rule"), [("nsga2", "staged"), ("smsemoa", "staged"), ("nsga2", "thesis")])
 def test_a_run_ignores_the_store_the_workers_and_a_resume(stand_in, tmp_path, engine, rule):
     options = {"pop_size": 10, "surrogate": "kpls", "settings": {"surrogate.rule": rule}}
     options["settings"]["surrogate.promote"] = 0.6

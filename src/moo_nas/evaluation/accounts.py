@@ -73,9 +73,7 @@ class Census:
             {
                 "evaluations": totals["evaluations"],
                 "depth": totals["depth"] / totals["networks"],
-                "proportions": {
-                    kind: count / sum(totals["kinds"].values()) for kind, count in totals["kinds"].items()
-                },
+                "proportions": {kind: count / sum(totals["kinds"].values()) for kind, count in totals["kinds"].items()},
             }
             for totals in self.generations
             if totals["networks"]

@@ -73,9 +73,7 @@ class TrainingEvaluator(Evaluator):
             candidates[row].network if row in candidates else None for row in range(len(phenotypes))
         ]
         self.census.count(networks)
-        verdicts = self.judge(
-            {candidate.key: candidate for candidate in candidates.values()}, len(phenotypes)
-        )
+        verdicts = self.judge({candidate.key: candidate for candidate in candidates.values()}, len(phenotypes))
         values = np.zeros((len(phenotypes), len(self.task.objectives)))
         outputs = np.zeros((len(phenotypes), self.task.cases * semantics), np.float32)
         measured = np.ones(len(phenotypes), bool)

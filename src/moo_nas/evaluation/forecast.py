@@ -53,12 +53,8 @@ class CurveForecast:
     def __init__(self, seen: Glimpse, finals: Floats) -> None:
         semantics = seen.semantics[-MAX_ROWS:].astype(float)
         # Thousands of outputs would drown the few numbers of the curve.
-        self._axes = np.linalg.svd(semantics - semantics.mean(axis=0), full_matrices=False)[2][
-            : self._COMPONENTS
-        ]
-        self._models = [
-            Kpls(self._inputs(seen), gain, nugget=self._NOISE) for gain in (finals - seen.level).T
-        ]
+        self._axes = np.linalg.svd(semantics - semantics.mean(axis=0), full_matrices=False)[2][: self._COMPONENTS]
+        self._models = [Kpls(self._inputs(seen), gain, nugget=self._NOISE) for gain in (finals - seen.level).T]
 
     def predict(self, glimpses: Glimpse) -> tuple[Floats, Floats]:
         gain, spread = _predictions(self._models, self._inputs(glimpses))

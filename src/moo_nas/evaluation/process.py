@@ -50,9 +50,7 @@ class Process:
             self._function, self._jobs = function, self._jobs + 1
             error, result = _receive(child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            cause = (
-                f"ran past the time limit of {limit:g} s" if late.is_set() else self._cause_of_death(child)
-            )
+            cause = f"ran past the time limit of {limit:g} s" if late.is_set() else self._cause_of_death(child)
             self.close()
             raise JobError(cause) from None
         finally:

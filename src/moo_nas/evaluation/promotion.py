@@ -16,9 +16,7 @@ def expected_improvement(mean: Floats, spread: Floats, best: float) -> Floats:
     return np.where(spread > 0, (mean - best) * norm.cdf(z) + spread * norm.pdf(z), 0.0)
 
 
-def expected_hypervolume_improvement(
-    mean: Floats, spread: Floats, measured: Floats, reference: Floats
-) -> Floats:
+def expected_hypervolume_improvement(mean: Floats, spread: Floats, measured: Floats, reference: Floats) -> Floats:
     """Estimated from fixed draws of independent normal objectives."""
     front = measured[moocore.is_nondominated(measured, maximise=True)]
     volume = moocore.Hypervolume(ref=reference, maximise=True)

@@ -49,9 +49,7 @@ class Training:
         if epochs == self.epochs:
             return dataclasses.replace(self, failure="")
         rows = slice(epochs)
-        return Training(
-            self.scores[rows], self.signals[rows], self.probes[rows], self.seconds[rows], self.setup
-        )
+        return Training(self.scores[rows], self.signals[rows], self.probes[rows], self.seconds[rows], self.setup)
 
 
 class Trainable(Protocol):

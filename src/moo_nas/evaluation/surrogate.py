@@ -100,11 +100,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         trainings = self.train({row: candidates[row] for row in sorted(firsts.values())}, self.probe_epochs)
         early = {row: self.scores(training) for row, training in trainings.items() if not training.failure}
         points = np.array([candidates[row].values(scores) * self._signs for row, scores in early.items()])
-        ranks = (
-            moocore.pareto_rank(points, maximise=True)
-            if len(early) > 1 < len(self._signs)
-            else [0] * len(early)
-        )
+        ranks = moocore.pareto_rank(points, maximise=True) if len(early) > 1 < len(self._signs) else [0] * len(early)
         rank = dict(zip(early, ranks, strict=True))
         best = sorted(early, key=lambda row: (rank[row], -early[row][0]))
         return [*best, *(row for row in range(len(phenotypes)) if row not in early)][:count]
@@ -113,9 +109,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         self, stage: int, candidates: dict[str, Candidate], trainings: dict[str, Training], batch: int
     ) -> dict[str, Verdict]:
         """The verdicts on the networks that stop at this stage."""
-        glimpses = Glimpse.stacked(
-            [Glimpse.of(training, self.task.measures) for training in trainings.values()]
-        )
+        glimpses = Glimpse.stacked([Glimpse.of(training, self.task.measures) for training in trainings.values()])
         started = time.thread_time()
         try:
             mean, spread = self._forecast(stage, glimpses)
@@ -159,9 +153,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         spreads[:, self._trained] = spread
         measured = np.reshape(list(self.seen.measured.values()), (-1, len(self._signs)))
         reference = np.array([objective.reference for objective in self.task.objectives], float)
-        return Outlook(
-            points * self._signs, spreads, measured * self._signs, self._trained, reference * self._signs
-        )
+        return Outlook(points * self._signs, spreads, measured * self._signs, self._trained, reference * self._signs)
 
     def _promoted(self, stage: int, promises: Floats, batch: int) -> Any:
         """Which of the promises are among the best share of themselves and of those just before them."""
@@ -177,9 +169,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         for key, training in trainings.items():
             if not training.failure:
                 self.seen.measured[key] = candidates[key].values(self.scores(training))
-                self.seen.glimpses[key] = [
-                    Glimpse.of(training.until(at), self.task.measures) for at in self.stages
-                ]
+                self.seen.glimpses[key] = [Glimpse.of(training.until(at), self.task.measures) for at in self.stages]
         return {key: Verdict(training) for key, training in trainings.items()}
 
     def _bar(self, stage: int, batch: int) -> tuple[float, float]:
@@ -209,9 +199,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         names = [objective.name for objective in self.task.objectives if objective.maximize]
         objectives = {}
         for column, name in enumerate(names):
-            predicted, early = (
-                np.array([self.seen.forecasts[key][part][column] for key in keys]) for part in (0, 1)
-            )
+            predicted, early = (np.array([self.seen.forecasts[key][part][column] for key in keys]) for part in (0, 1))
             actual = np.array([self.seen.measured[key][self._trained][column] for key in keys])
             objectives[name] = {
                 "n": len(keys),

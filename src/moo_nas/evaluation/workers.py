@@ -52,8 +52,7 @@ class LocalWorkers(Workers):
         gpus = visible_gpus()
         self.count = count or len(gpus) or min(_cores(), MOST_BY_DEFAULT)
         self._processes = [
-            Process({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {})
-            for index in range(self.count)
+            Process({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}) for index in range(self.count)
         ]
         self._cancellations = 0
         # Last in, first out: a search that trains one network at a time starts only one process.

@@ -21,9 +21,7 @@ def digits(tmp_path_factory):
 
 @pytest.mark.parametrize(("representation", "surrogate"), [("ge", None), ("tree", "kpls"), ("lgp", "kpls")])
 def test_each_representation_really_trains(digits, representation, surrogate):
-    result = optimize(
-        digits, "nsga2", representation, pop_size=4, generations=1, surrogate=surrogate, workers=1
-    )
+    result = optimize(digits, "nsga2", representation, pop_size=4, generations=1, surrogate=surrogate, workers=1)
     assert result.select().test_values["accuracy"] > 0.6
 
 
@@ -45,14 +43,11 @@ def test_the_exported_model_repeats_the_test_accuracy(digits, tmp_path):
     (again,) = digits.export(NETWORK, tmp_path / "again.keras")
     assert np.array_equal(keras.saving.load_model(again).predict(images, verbose=0), outputs)
 
-    Image.fromarray(images[0, :, :, 0]).resize((32, 32), Image.NEAREST).convert("RGB").save(
-        tmp_path / "one.PNG"
-    )
+    Image.fromarray(images[0, :, :, 0]).resize((32, 32), Image.NEAREST).convert("RGB").save(tmp_path / "one.PNG")
     np.save(tmp_path / "all.npy", images)
     table = predict_images(model, [tmp_path / "one.PNG", tmp_path / "all.npy"])
-    assert table["label"].tolist() == [
-        str(label) for label in outputs.argmax(axis=1)[[0, *range(len(images))]]
-    ]
+    assert table["file"][:2].tolist() == [str(tmp_path / "one.PNG"), f"{tmp_path / 'all.npy'}[0]"]
+    assert table["label"].tolist() == [str(label) for label in outputs.argmax(axis=1)[[0, *range(len(images))]]]
 
 
 def test_files_that_are_not_ours_are_refused(digits, tmp_path):
@@ -73,9 +68,7 @@ def test_the_paper_preset_follows_the_representation():
     problem = get_problem("digits", preset="paper")
     chagas, thesis = start(problem, "nsga2", "ge"), start(problem, "ga", "lgp", surrogate="kpls")
     chain = start("digits", "ga", "lgp", preset="paper", settings={"cnn.space": "chain"})
-    assert [
-        (run.problem.settings.space, run.problem.epochs, run.budget) for run in (chagas, thesis, chain)
-    ] == [
+    assert [(run.problem.settings.space, run.problem.epochs, run.budget) for run in (chagas, thesis, chain)] == [
         ("default", 70, 1550),
         ("multi-branch", 30, 450),
         ("chain", 30, 750),

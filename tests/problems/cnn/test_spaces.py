@@ -20,9 +20,7 @@ def sentences(bnf):
 
     def expand(text):
         parts = [
-            [each for option in rules[part].split("|") for each in expand(option)]
-            if part in rules
-            else [part]
+            [each for option in rules[part].split("|") for each in expand(option)] if part in rules else [part]
             for part in re.split(r"(<.+?>)", text)
         ]
         return map("".join, itertools.product(*parts))
@@ -39,18 +37,14 @@ def samples(space, representation, count):
 
 
 def test_grammar_a_builds_the_papers_network():
-    built = network(
-        "repeat(3, repeat(2, conv(auto) batchnorm) maxpool dropout(0.25)) flatten dense(128) lr(0.01)"
-    )
+    built = network("repeat(3, repeat(2, conv(auto) batchnorm) maxpool dropout(0.25)) flatten dense(128) lr(0.01)")
     assert [layer.shape[-1] for layer in built.layers if layer.kind == "conv"] == [32, 32, 64, 64, 128, 128]
     convs = [(3, 32, 32), (32, 32, 32), (32, 64, 16), (64, 64, 16), (64, 128, 8), (128, 128, 8)]
     assert built.flops == sum(9 * ins * outs * side**2 for ins, outs, side in convs) + 2048 * 128 + 128 * 10
     assert built.learning_rate == 0.01
 
 
-@pytest.mark.parametrize(
-    ("name", "count", "distinct"), [("A", 2592, 1728), ("B", 6426, 6120), ("small", 432, 432)]
-)
+@pytest.mark.parametrize(("name", "count", "distinct"), [("A", 2592, 1728), ("B", 6426, 6120), ("small", 432, 432)])
 def test_grammars_have_their_published_sizes(name, count, distinct):
     texts = sentences(SPACE.grammar(name))
     assert len(texts) == count

@@ -31,9 +31,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 def export(problem: "CNNProblem", network: Network, path: Path) -> list[Path]:
     paths = [path] if path.suffix else [path.with_suffix(".keras"), path.with_suffix(".png")]
     if paths[0].suffix.lower() not in (".keras", *_PICTURES):
-        raise UserError(
-            f"A network cannot be saved as {path.suffix}. Use .keras, {', '.join(_PICTURES)} or no suffix."
-        )
+        raise UserError(f"A network cannot be saved as {path.suffix}. Use .keras, {', '.join(_PICTURES)} or no suffix.")
     path.parent.mkdir(parents=True, exist_ok=True)
     for each in paths:
         if each.suffix.lower() in _PICTURES:
@@ -85,15 +83,15 @@ def predict_images(model: Path | str, inputs: Sequence[Path | str]) -> "pd.DataF
     try:
         classifier = _keras().saving.load_model(model, compile=False)
     except (ValueError, KeyError, OSError, TypeError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"Keras cannot load {model}: {str(error).splitlines()[0]}\nExport it again."
-        ) from None
+        raise UserError(f"Keras cannot load {model}: {str(error).splitlines()[0]}\nExport it again.") from None
     frames = []
     for source in map(Path, inputs):
         names, images = load_unlabelled(source, classifier.get_layer("network").input_shape[1:])
         outputs = classifier.predict(images, verbose=0)
-        if source.suffix.lower() in (".npz", ".npy"):
-            names = [f"{source}[{name}]" for name in names]
+        if source.is_dir():
+            names = [str(source / name) for name in names]
+        else:
+            names = [str(source) if name == source.name else f"{source}[{name}]" for name in names]
         labels = np.array(classes)[outputs.argmax(axis=1)]
         frames.append(pd.DataFrame({"file": names, "label": labels, "confidence": outputs.max(axis=1)}))
     if not frames:
@@ -111,11 +109,15 @@ def _classes(model: Path) -> list[str]:
     except OSError as error:
         raise UserError(f"Cannot read the model {model}: {error.strerror}. Check the path.") from None
     except (KeyError, json.JSONDecodeError, zipfile.BadZipFile):
-        raise UserError(
-            f"{model} is damaged, or was not written by moo-nas. Make one with moo-nas export."
-        ) from None
+        raise UserError(f"{model} is damaged, or was not written by moo-nas. Make one with moo-nas export.") from None
 
 
 def _keras() -> Any:
+    """Keras, without the banner that TensorFlow's native code prints as it loads."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    return require("keras", "nas")
+    with os.fdopen(os.dup(2), "w") as terminal, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            return require("keras", "nas")
+        finally:
+            os.dup2(terminal.fileno(), 2)

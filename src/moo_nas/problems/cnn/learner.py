@@ -41,9 +41,7 @@ class Learner:
         self.predict(rows[:1])
         self._weights, self._moments, self._buffers = before
 
-    def learn(
-        self, rows: NDArray[np.int32], warps: NDArray[np.float32] | None, rate: float, step: int
-    ) -> Any:
+    def learn(self, rows: NDArray[np.int32], warps: NDArray[np.float32] | None, rate: float, step: int) -> Any:
         """Take Adam's step number `step` (from 1) on one batch, and return its loss as a tensor."""
         size = np.array(rate * math.sqrt(1 - _BETA_2**step) / (1 - _BETA_1**step), np.float32)
         self._weights, self._moments, self._buffers, loss = self._step(
@@ -79,9 +77,7 @@ class Learner:
 
     def _pure_forward(self, weights: Any, buffers: Any, images: Any, rows: Any) -> Any:
         batch = ops.cast(ops.take(images, rows, axis=0), "float32")
-        return ops.softmax(
-            self.model.stateless_call(self._unpacked(weights), buffers, batch, training=False)[0]
-        )
+        return ops.softmax(self.model.stateless_call(self._unpacked(weights), buffers, batch, training=False)[0])
 
     def _pure_step(
         self,

@@ -8,9 +8,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLOURS = {"conv": "#bcd7f0", "dense": "#f5d0a9", "batchnorm": "#e3d5f0", "dropout": "#f3f0c2"}
-_COLOURS |= dict.fromkeys(["maxpool", "avgpool", "gap"], "#c5e5c5") | dict.fromkeys(
-    ["concat", "add"], "#f4c2c2"
-)
+_COLOURS |= dict.fromkeys(["maxpool", "avgpool", "gap"], "#c5e5c5") | dict.fromkeys(["concat", "add"], "#f4c2c2")
 _INK = "#555555"
 _COLUMN, _ROW = 2.0, 0.72
 """Inches."""
@@ -53,9 +51,7 @@ def _layout(network: Network) -> tuple[dict[Stop, tuple[float, int]], list[tuple
     for layer, depth in network.depths.items():
         sources[layer, depth] = [(source, depth - 1) for source in layer.inputs]
         for source in layer.inputs:
-            sources |= {
-                (source, row): [(source, row - 1)] for row in range(network.depths[source] + 1, depth)
-            }
+            sources |= {(source, row): [(source, row - 1)] for row in range(network.depths[source] + 1, depth)}
     places: dict[Stop, tuple[float, int]] = {}
     for depth in range(network.depth + 1):
         row = [stop for stop in sources if stop[1] == depth]

@@ -43,9 +43,7 @@ class CNNProblem(Problem):
         for module in ("keras", os.environ.get("KERAS_BACKEND", "tensorflow")):
             if importlib.util.find_spec(module) is None:
                 raise missing_extra(module, "nas")
-        images = load_images(
-            name, settings.data, settings.size, largest=settings.largest, groups=settings.groups
-        )
+        images = load_images(name, settings.data, settings.size, largest=settings.largest, groups=settings.groups)
         scoring = [settings.validation_images] * (len(settings.shares) - 2)
         limits = [settings.train_images, *scoring, settings.test_images]
         rows = images.split(settings.shares, settings.split_seed, caps=limits)
@@ -58,9 +56,7 @@ class CNNProblem(Problem):
         shape = self.parts.images.shape[1:]
         self.space = SPACES[settings.space](shape, len(self.classes), caps, settings.learning_rate)
         self.objectives = [
-            Objective(each, True, 0.0, 1.0)
-            if each in MEASURES
-            else Objective(each, False, getattr(caps, each))
+            Objective(each, True, 0.0, 1.0) if each in MEASURES else Objective(each, False, getattr(caps, each))
             for each in settings.objectives
         ]
         self.cases = self.parts.probe_images * len(self.classes)
@@ -92,9 +88,7 @@ class CNNProblem(Problem):
     def candidate(self, phenotype: Program | str) -> Candidate:
         """A program's or a text's network, with the objective values that need no training."""
         network = self.space.network(self.space.parse(phenotype) if isinstance(phenotype, str) else phenotype)
-        known = [
-            math.nan if name in MEASURES else getattr(network, name) for name in self.settings.objectives
-        ]
+        known = [math.nan if name in MEASURES else getattr(network, name) for name in self.settings.objectives]
         return Candidate(network, np.array(known, float))
 
     @property
@@ -142,9 +136,7 @@ class CNNProblem(Problem):
             with contextlib.suppress(UserError):
                 flops.append(self.candidate(phenotype).network.flops)
         passes = self.epochs * (3 * len(self.parts.train) + len(self.parts.validation))
-        return (
-            passes * sum(_IMAGE_SECONDS + each / _FLOPS_A_SECOND for each in flops) / max(len(phenotypes), 1)
-        )
+        return passes * sum(_IMAGE_SECONDS + each / _FLOPS_A_SECOND for each in flops) / max(len(phenotypes), 1)
 
     def describe(self) -> dict[str, Any]:
         incidental = ("data", "store", "watts", "time_limit")

@@ -30,9 +30,7 @@ class CNNSettings(Recipe):
     learning_rate: float = setting(0.001, "For a network that names none", 1e-9, 10)
     max_flops: int = setting(12_000_000, "The cap on multiply-adds for one image", 1)
     max_params: int = setting(2_000_000, "The cap on parameters", 1)
-    max_activations: int = setting(
-        2_000_000, "The cap on the numbers that all layers put out for one image", 1
-    )
+    max_activations: int = setting(2_000_000, "The cap on the numbers that all layers put out for one image", 1)
     time_limit: float = setting(3600.0, "Seconds after which a training fails", 0.001, 1e6)
     watts: float = setting(15.0, "Power of one worker and its memory, for the energy estimate", 0)
     store: Path | None = setting(None, "An SQLite file that keeps trainings; a study has its own")
@@ -70,9 +68,7 @@ _THESIS_SIDES = {"chain": 64, "multi-branch": 128}
 _THESIS_SETS = ("breakhis", "chest-xray")
 
 
-def preset_settings(
-    name: str, preset: str, representation: str | None, chosen: Mapping[str, Any]
-) -> CNNSettings:
+def preset_settings(name: str, preset: str, representation: str | None, chosen: Mapping[str, Any]) -> CNNSettings:
     """The preset for a data set and a representation (None: the usual one), under the user's choices."""
     space = CNNSettings.of(chosen).space
     if preset == "default":

@@ -34,7 +34,7 @@ class Caps:
 
     def exceeded(self, params: int, flops: int, activations: int) -> str:
         """The name of the first cap that these sizes are over, if any."""
-        sizes = {"params": params, "flops": flops, "activations": activations}
+        sizes = {"flops": flops, "params": params, "activations": activations}
         return next((name for name, size in sizes.items() if size > getattr(self, name)), "")
 
 
@@ -144,9 +144,7 @@ class LayerSpace(Vocabulary):
         match step.name:
             case "conv":
                 filters = _FIRST_FILTERS << (convolutions // 2) if first == AUTO else int(first)
-                return layers.conv(
-                    source, filters, int(second), ACTIVATIONS[int(third)], fourth, self.padding
-                )
+                return layers.conv(source, filters, int(second), ACTIVATIONS[int(third)], fourth, self.padding)
             case "maxpool" | "avgpool":
                 size, stride = int(first), int(first if second == AUTO else second)
                 if self.padding == "same":

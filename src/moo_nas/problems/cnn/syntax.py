@@ -46,9 +46,7 @@ class Parameter:
             return value
         kind = "a whole number" if self.whole else "a number"
         numbers = [f"{kind} from {self.low:g} to {self.high:g}"] * (self.low <= self.high)
-        raise UserError(
-            f"{layer}'s {self.name} must be {' or '.join([*numbers, *self.words])}, not {token!r}"
-        )
+        raise UserError(f"{layer}'s {self.name} must be {' or '.join([*numbers, *self.words])}, not {token!r}")
 
     def spell(self, value: float) -> str:
         words = (word for word, meaning in self.words.items() if meaning == value)
@@ -198,8 +196,6 @@ def _values(layer: str, arguments: list[list[_Item]]) -> list[float]:
     parameters, tokens = LAYERS[layer], [] if arguments == [[]] else list(map(_text, arguments))
     defaults = [parameter.default for parameter in parameters[len(tokens) :]]
     if len(tokens) > len(parameters) or None in defaults:
-        raise UserError(
-            f"{layer} is written {layer}({', '.join(parameter.name for parameter in parameters)})"
-        )
+        raise UserError(f"{layer} is written {layer}({', '.join(parameter.name for parameter in parameters)})")
     given = [parameter.read(layer, token) for parameter, token in zip(parameters, tokens, strict=False)]
     return given + [default or 0.0 for default in defaults]

@@ -34,19 +34,13 @@ class Recipe(Settings):
 
     epochs: int = setting(10, "Epochs of a full training", 1, 10_000)
     batch_size: int = setting(32, "Images in a step of Adam", 1, 65_536)
-    schedule: Literal["cosine", "constant"] = setting(
-        "cosine", "How the learning rate changes over the epochs"
-    )
-    patience: int | None = setting(
-        None, "Stop after so many epochs with no best validation accuracy above 0.5", 1
-    )
+    schedule: Literal["cosine", "constant"] = setting("cosine", "How the learning rate changes over the epochs")
+    patience: int | None = setting(None, "Stop after so many epochs with no best validation accuracy above 0.5", 1)
     standardize: bool = setting(True, "Scale each channel by its mean and spread; if not, divide by 255")
     oversample: bool = setting(False, "Balance the classes of the training images with SMOTE")
     augment: bool = setting(False, "Rotate, shift, shear, zoom and flip the training images at random")
     training_seed: int = setting(0, "With the network itself, decides its initial weights and batches", 0)
-    threads: int = setting(
-        1, "Threads of one training. Sums then round differently, so results differ", 1, 1024
-    )
+    threads: int = setting(1, "Threads of one training. Sums then round differently, so results differ", 1, 1024)
 
 
 @dataclass(frozen=True)
@@ -67,15 +61,11 @@ class Parts:
         return min(max(PROBE_OUTPUTS // self.classes, 1), len(self.validation))
 
     @classmethod
-    def of(
-        cls, images: NDArray[np.uint8], labels: NDArray[Any], classes: int, rows: list[NDArray[Any]]
-    ) -> "Parts":
+    def of(cls, images: NDArray[np.uint8], labels: NDArray[Any], classes: int, rows: list[NDArray[Any]]) -> "Parts":
         """From the rows of (train, validation, test), or of (train, validation, fitness, test)."""
         used = np.concatenate(rows)
         parts = np.split(np.arange(len(used), dtype=np.int32), np.cumsum([len(part) for part in rows])[:-1])
-        return cls(
-            images[used], labels[used].astype(np.int64), classes, parts[0], parts[1], parts[-2], parts[-1]
-        )
+        return cls(images[used], labels[used].astype(np.int64), classes, parts[0], parts[1], parts[-2], parts[-1])
 
 
 class CnnTrainer:
@@ -83,18 +73,14 @@ class CnnTrainer:
 
     def __init__(self, parts: Parts, recipe: Recipe) -> None:
         self.parts, self.recipe = parts, recipe
-        data = fingerprint(
-            parts.images, parts.labels, parts.train, parts.validation, parts.fitness, parts.test
-        )
+        data = fingerprint(parts.images, parts.labels, parts.train, parts.validation, parts.fitness, parts.test)
         self.key = ",".join([data, *(f"{name}={value}" for name, value in recipe.values().items())])
 
     def __call__(self, job: Job) -> tuple[Training, bytes]:
         _start_keras(self.recipe.threads)
         rows = self._on_device[2]
         # A process's own time does not count the other work of a busy machine, but nor does it count a GPU's.
-        clock = (
-            time.perf_counter if os.environ.get("CUDA_VISIBLE_DEVICES", "-1") != "-1" else time.process_time
-        )
+        clock = time.perf_counter if os.environ.get("CUDA_VISIBLE_DEVICES", "-1") != "-1" else time.process_time
         start = clock()
         learner = self.learner(job.network, job.state)
         learner.compile(*self._batches(rows, np.random.default_rng(0))[0])
@@ -158,9 +144,7 @@ class CnnTrainer:
         return dataclasses.replace(training, held_out=held_out)
 
     def _seed(self, network: Network) -> int:
-        return int.from_bytes(
-            hashlib.sha256(f"{self.recipe.training_seed} {network.text}".encode()).digest()[:8]
-        )
+        return int.from_bytes(hashlib.sha256(f"{self.recipe.training_seed} {network.text}".encode()).digest()[:8])
 
     @functools.cached_property
     def _scaling(self) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import threading
@@ -6,7 +7,7 @@ import threading
 import pandas as pd
 import pytest
 
-from moo_nas import FunctionProblem, optimize
+from moo_nas import FunctionProblem, Run, optimize
 from moo_nas.core.errors import UserError
 from moo_nas.study import jobs, open_study, run_study
 from moo_nas.study.api import Study
@@ -232,3 +233,18 @@ def test_runs_that_train_share_a_store(tmp_path):
     saved = alone - found.provenance.trained["networks"]
     assert saved >= 4  # Both engines start from the same two networks for a seed.
     assert f"its store saved {saved} trainings" in (tmp_path / "report.html").read_text()
+
+
+def test_a_finished_run_is_freed_without_the_garbage_collector(study):
+    def alive():
+        return sum(type(each) is Run for each in gc.get_objects())
+
+    study(out=None)  # Compiling leaves cycles of its own.
+    gc.collect()
+    gc.disable()
+    try:
+        before = alive()
+        study(runs=5)
+        assert alive() == before
+    finally:
+        gc.enable()

@@ -2,6 +2,7 @@
 
 import json
 import time
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -76,7 +77,8 @@ class Run:
         `path` is resumed from, and saved to as it goes, unless the run takes under `keep_after` seconds.
         """
         report = progress or (lambda evaluations, budget: None)
-        self.evaluator.tick = lambda done: report(self.evaluations + done, self.budget)
+        this = weakref.proxy(self)  # A cycle would keep each finished run's arrays until a full collection.
+        self.evaluator.tick = lambda done: report(this.evaluations + done, this.budget)
         if path and path.exists():
             self.load(path)
         self._asked = None

@@ -1,0 +1,184 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_score, roc_curve
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from moo_nas import UserError, get_representation
+from moo_nas.estimator import GPClassifier, Model
+from moo_nas.estimator.logistic import Logistic
+from moo_nas.estimator.operating import front
+from moo_nas.problems.tabular.sample import Sample
+
+
+def quick(mode="vote", **settings):
+    return GPClassifier(mode, **{"runs": 4, "evaluations": 500, "rounds": 0, "random_state": 0, **settings})
+
+
+def rare_events(rows, seed):
+    random = np.random.default_rng(seed)
+    table = random.normal(size=(rows, 5))
+    return table, (table[:, 0] * table[:, 1] + table[:, 2] + 0.7 * random.normal(size=rows) > 1.8).astype(int)
+
+
+X, Y = rare_events(1500, 0)
+NEW_X, NEW_Y = rare_events(8000, 1)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return GPClassifier(random_state=0).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("mode", ["vote", "formula"])
+def test_scikit_learns_checks_all_pass(mode):
+    check_estimator(quick(mode, runs=2, evaluations=300, rounds=1))
+
+
+def test_it_works_inside_scikit_learns_tools():
+    table, labels = load_breast_cancer(return_X_y=True)
+    search = GridSearchCV(make_pipeline(StandardScaler(), quick()), {"gpclassifier__mode": ["vote", "formula"]}, cv=2)
+    assert search.fit(table, labels).best_score_ > 0.93
+    assert TunedThresholdClassifierCV(quick(), cv=2).fit(table, labels).best_score_ > 0.93
+
+
+def test_evolution_finds_what_no_scorecard_can(fitted):
+    line = LogisticRegression().fit(X, Y).decision_function(NEW_X)
+    assert roc_auc_score(NEW_Y, fitted.decision_function(NEW_X)) > max(0.93, roc_auc_score(NEW_Y, line) + 0.1)
+
+
+def test_probabilities_are_calibrated_for_equal_classes(fitted):
+    chances, weights = fitted.predict_proba(NEW_X)[:, 1], np.where(NEW_Y, 1 / NEW_Y.mean(), 1 / (1 - NEW_Y.mean()))
+    odds = fitted.decision_function(NEW_X)[:, None]
+    best = LogisticRegression().fit(odds, NEW_Y, sample_weight=weights).predict_proba(odds)
+    assert log_loss(NEW_Y, chances, sample_weight=weights) < log_loss(NEW_Y, best, sample_weight=weights) + 0.01
+
+
+@pytest.mark.parametrize(
+    ("bound", "measure"),
+    [
+        ("recall", recall_score),
+        ("precision", precision_score),
+        ("specificity", lambda truth, guess: recall_score(truth, guess, pos_label=0)),
+    ],
+)
+@pytest.mark.parametrize("least", [0.7, 0.9])
+def test_the_operating_point_holds_on_new_rows(fitted, tmp_path, bound, measure, least):
+    labels, chances = fitted.predict(NEW_X), fitted.predict_proba(NEW_X)
+    moved = fitted.set_operating_point(**{bound: least}).predict(NEW_X)
+    assert measure(NEW_Y, moved) == pytest.approx(least, abs=0.07)
+    assert np.array_equal(Model.load(fitted.export(tmp_path / "moved")).predict(NEW_X), moved)
+    assert fitted.predict_proba(NEW_X) == pytest.approx(chances)
+    assert np.array_equal(fitted.set_operating_point().predict(NEW_X), labels)
+
+
+def test_the_rarer_class_is_positive_unless_another_is_named():
+    words = np.array(["usual", "alarm"])[Y]
+    model = quick("formula", operating_point={"recall": 0.95}).fit(X, words)
+    assert model.pos_label_ == "alarm"
+    assert 0.95 <= recall_score(words, model.predict(X), pos_label="alarm") < 0.97
+    assert np.array_equal(model.decision_function(X) > 0, model.predict(X) == model.classes_[1])
+    other = quick("formula", operating_point={"recall": 0.95}, pos_label="usual").fit(X, words)
+    assert 0.95 <= recall_score(words, other.predict(X), pos_label="usual") < 0.97
+
+
+@pytest.mark.parametrize("nodes", [5, 13, 25])
+def test_one_formula_keeps_to_its_size_and_uses_the_columns_names(nodes):
+    frame, labels = load_wine(return_X_y=True, as_frame=True)
+    model = quick("formula", max_nodes=nodes).fit(frame, labels == 0)
+    assert model.n_nodes_ <= nodes
+    assert any(name in model.formula_ for name in frame)
+    assert model.score(frame[frame.columns[::-1]], labels == 0) > 0.85
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "moead+sno"},
+        {"representation": "lgp"},
+        {"representation": "ge", "mode": "formula"},
+        {"representation": get_representation("ge", grammar="<e> ::= <x>*<x>+<x>-2\n<x> ::= x[GE_RANGE:5]")},
+        {"functions": ("add", "mul", "div", "exp", "pow"), "mode": "formula"},
+    ],
+    ids=str,
+)
+def test_any_engine_representation_and_functions(settings):
+    assert roc_auc_score(NEW_Y, quick(**settings).fit(X, Y).decision_function(NEW_X)) > 0.75
+
+
+def test_threads_and_the_order_of_rows_change_nothing():
+    alone = quick(rounds=1).fit(X, Y).decision_function(NEW_X)
+    assert np.array_equal(quick(rounds=1, n_jobs=2).fit(X[::-1], Y[::-1]).decision_function(NEW_X), alone)
+
+
+def test_weights_decide_which_rows_matter():
+    labels = np.where(np.arange(1500) < 750, X[:, 0] > 1, X[:, 1] > 1)
+    model = quick().fit(X, labels, sample_weight=np.where(np.arange(1500) < 750, 1, 0.01))
+    assert roc_auc_score(NEW_X[:, 0] > 1, model.decision_function(NEW_X)) > 0.98
+
+
+def test_several_classes():
+    frame, labels = load_wine(return_X_y=True, as_frame=True)
+    model = quick().fit(frame[::2], labels[::2])
+    assert model.score(frame[1::2], labels[1::2]) > 0.9
+    assert set(model.front_.label) == {0, 1, 2}
+    with pytest.raises(UserError, match="needs two classes"):
+        model.set_operating_point(recall=0.9)
+
+
+def test_an_id_is_no_feature(caplog):
+    frame = pd.DataFrame({"Id": np.arange(1500), "dose": X[:, 3]})
+    assert quick().fit(frame, np.sort(Y)).model_.encoder.columns == ["dose"]
+    assert "'Id'" in caplog.text
+
+
+@pytest.mark.parametrize("mode", ["vote", "formula"])
+def test_columns_that_tell_nothing_give_even_chances(mode):
+    model = quick(mode, rounds=2).fit(np.ones((20, 2)), np.arange(20) < 5)
+    assert model.predict_proba(np.ones((1, 2))) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a"] * 6, "only one class"),
+        ([0, 0, 0, 0, 0, 1], "Only one row"),
+        ([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], "continuous"),
+        (["Yes", "Yes", "yes", "yes", "no", "no"], "letter case"),
+        (["a", "a", None, "b", "b", "b"], "no label in 1 rows"),
+    ],
+)
+def test_a_bad_target_gets_a_clear_message(labels, message):
+    with pytest.raises(UserError, match=message):
+        quick().fit(X[:6], labels)
+
+
+def test_bad_settings_get_a_clear_message(fitted):
+    with pytest.raises(UserError, match="Did you mean 'formula'"):
+        quick("formulas").fit(X, Y)
+    with pytest.raises(UserError, match="No point of the front"):
+        fitted.set_operating_point(recall=0.99, specificity=0.99)
+
+
+def test_the_front_is_the_corners_of_the_roc_curve():
+    sample = Sample.of(X, Y == 1, np.ones(len(Y)))
+    scores = sample.features[:, 2].round(1)
+    points = front(scores, sample, Y.mean())
+    fpr, tpr, _ = roc_curve(sample.positive, scores, drop_intermediate=False)
+    corners = [(a, 1 - b) for a, b in zip(tpr, fpr, strict=True) if a and ((tpr >= a) & (fpr <= b)).sum() == 1]
+    assert points[["tpr", "tnr"]].to_numpy() == pytest.approx(np.array(corners))
+    for point in points.itertuples():
+        assert precision_score(sample.positive, scores >= point.threshold) == pytest.approx(point.precision)
+
+
+def test_the_logistic_fit_is_scikit_learns():
+    sample = Sample.of(NEW_X, NEW_Y == 1, np.ones(len(NEW_Y)))
+    ours = Logistic.fit(sample.features.T, sample, np.zeros(5), 0)
+    theirs = LogisticRegression(C=1e9).fit(sample.features, sample.positive, sample_weight=8000 * sample.weights)
+    assert ours.weights == pytest.approx(theirs.coef_[0], abs=0.01)

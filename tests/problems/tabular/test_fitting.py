@@ -1,0 +1,86 @@
+"""The numerics of refinement, each beside a slow and obvious version."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+
+from moo_nas.problems.tabular import scorecard, spreading
+from moo_nas.problems.tabular.formulas import outputs
+from moo_nas.problems.tabular.operations import vocabulary
+from moo_nas.problems.tabular.sample import MAX_ROWS, Sample
+
+
+def sample_of(rows, seed=0):
+    random = np.random.default_rng(seed)
+    features = random.normal(size=(rows, 4))
+    return Sample.of(features, features[:, 0] + abs(features[:, 1]) + random.normal(size=rows) > 2, np.ones(rows))
+
+
+def test_left_out_scores_are_those_of_refitting(monkeypatch):
+    monkeypatch.setattr(scorecard, "_PENALTIES", np.array([0.1]))
+    sample = sample_of(40)
+    design = sample.centred(sample.features.T)
+    _, left_out = scorecard._ridge(design, sample)
+    for row in range(40):
+        weights = sample.weights * (np.arange(40) != row)
+        refitted = np.linalg.solve((design * weights) @ design.T + 0.1 * np.eye(4), design @ (weights * sample.signs))
+        assert left_out[row] == pytest.approx(refitted @ design[:, row])
+
+
+def test_a_scorecard_finds_a_bend_and_its_terms_give_its_scores():
+    sample, space = sample_of(2000), vocabulary(list("abcd"))
+    card = scorecard.Scorecard.fit(sample)
+    total = card.weights @ outputs([space.parse(term) for term in card.terms], sample.features)
+    assert sample.centred(total) == pytest.approx(card.scores)
+    assert np.corrcoef(total, abs(sample.features[:, 1]))[0, 1] > 0.25
+
+
+def test_distil_picks_what_refitting_each_term_would():
+    random = np.random.default_rng(1)
+    values, weights = random.normal(size=(12, 60)) + random.normal(size=60), random.random(60)
+    target = random.normal(size=12) @ values
+
+    def error(terms):
+        design = np.vstack([values[terms], np.ones(60)]) * np.sqrt(weights)
+        return np.linalg.lstsq(design.T, target * np.sqrt(weights), rcond=None)[1][0]
+
+    expected = []
+    for _ in range(4):
+        expected.append(min(set(range(12)) - set(expected), key=lambda term: error([*expected, term])))
+    chosen, _, left = scorecard.distil(values, np.ones(12), target, weights, budget=4)
+    assert chosen == expected
+    assert left == pytest.approx(error(expected) / error([]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_chain_is_the_best_of_all_subsets(seed):
+    points = np.random.default_rng(seed).random((4, 10))
+    points[2:] = points[:2] + 0.2 * points[2:]
+    points = np.ascontiguousarray(points[:, points[0].argsort()])
+    chains = [
+        subset
+        for size in range(1, 6)
+        for subset in combinations(range(10), size)
+        if all(list(points[:, a] < points[:, b]) == [True, False, True, False] for a, b in pairwise(subset))
+    ]
+    areas = np.empty(10)
+    last = spreading._best_chains(points, areas, np.full(10, -1))
+    assert areas[last] == pytest.approx(max(np.diff(points[2, each], prepend=0) @ points[3, each] for each in chains))
+
+
+def test_with_many_rows_the_spread_is_the_better_models_own_curve():
+    sample = sample_of(20_000)
+    good = sample.features[:, 0] + abs(sample.features[:, 1])
+    models, thresholds, _ = spreading.spread(np.array([good + sample.features[:, 2], good]), sample)
+    assert len(thresholds) > 40
+    assert np.mean(models == 1) > 0.8
+
+
+def test_a_large_class_is_thinned_and_keeps_its_heavy_row():
+    weights = np.ones(100_000)
+    weights[-1] = 99_900
+    sample = Sample.of(np.arange(100_000.0)[:, None], np.arange(100_000) < 100, weights)
+    assert sample.positive.sum() == 100
+    assert len(sample.weights) <= MAX_ROWS
+    assert sample.weights[sample.features[:, 0] == 99_999] == pytest.approx([0.25], abs=1e-3)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from moo_nas.core.program import Program
+from moo_nas.problems.tabular.formulas import outputs, snapped, tidy, weighted_sum
+from moo_nas.problems.tabular.operations import CONSTANTS, USUAL, vocabulary
+from moo_nas.problems.tabular.scaled import ScaledVocabulary
+
+FEATURES = np.random.default_rng(0).normal([0, 1.518, 19_500, 3e-5], [1, 0.003, 30, 1e-5], (200, 4))
+SPACE = ScaledVocabulary(list("abcd"), USUAL, CONSTANTS, FEATURES)
+
+
+def test_a_scaled_leaf_is_spelt_out_to_the_same_bits():
+    nodes = vocabulary(list("abcdefgh")).parse("max(f, g) * h - e").nodes
+    spelt = SPACE.unpack(nodes)
+    assert set(str(spelt)) >= set("abcd")
+    searched = outputs([Program(nodes, SPACE)], SPACE.widened(FEATURES))
+    assert np.array_equal(outputs([SPACE.parse(str(spelt))], FEATURES), searched)
+    assert SPACE.widened(FEATURES)[:, 4:].std(axis=0) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("representation", ["tree", "lgp"])
+def test_tidying_keeps_a_formula_up_to_scale_and_shift(random_formulas, representation):
+    formulas = random_formulas(SPACE, 150, representation, **{"tree.initial_depth": 3, "lgp.initial_length": 10})
+    tidied = [tidy(each) for each in formulas]
+    assert sum(map(len, tidied)) < 0.7 * sum(map(len, formulas))
+    for before, after in zip(outputs(formulas, FEATURES), outputs(tidied, FEATURES), strict=True):
+        if before.std() > 0.2:
+            assert abs(np.corrcoef(before, after)[0, 1]) > 0.995
+
+
+def test_tidying_gives_up_on_a_value_that_doubles():
+    text = "$1 = a * b; " + "".join(f"${step + 1} = ${step} * ${step}; " for step in range(1, 200)) + "$200"
+    assert tidy(SPACE.parse(text)) == SPACE.parse(text)
+
+
+def test_a_weighted_sum_reads_as_written():
+    parts = [SPACE.parse(text) for text in ("a", "max(b, 2)", "c - d")]
+    assert str(weighted_sum([1, -0.5, -1], parts, -3)) == "a - 0.5 * max(b, 2) - (c - d) - 3"
+
+
+@pytest.mark.parametrize(("value", "error", "short"), [(1.23456, 0.01, 1.23), (19_512.3, 6, 19_510), (0.1, 0, 0.1)])
+def test_snapped(value, error, short):
+    assert snapped(value, error) == short

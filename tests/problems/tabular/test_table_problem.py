@@ -1,0 +1,105 @@
+import re
+
+import moocore
+import numpy as np
+import pandas as pd
+import pytest
+
+from moo_nas import UserError, get_problem, get_representation, optimize
+from moo_nas.problems.tabular.model import predict_table
+
+SMALL = {"pop_size": 50, "evaluations": 600}
+
+
+def outcome(path, **settings):
+    result = optimize(get_problem(path, **settings), **SMALL)
+    return result.texts, result.F.tolist(), result.test_F.tolist()
+
+
+@pytest.mark.parametrize("representation", ["tree", "lgp", "ge"])
+@pytest.mark.parametrize("settings", [{}, {"refine": False}, {"preset": "paper"}], ids=str)
+def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representation, settings):
+    result = optimize(get_problem(csv, **settings), "nsga2", representation, seed=3, **SMALL)
+    assert moocore.is_nondominated(result.F, maximise=True).all()
+    problem, sick = result.problem, (patients.outcome == "sick").to_numpy()
+    for text, *rates in zip(result.texts, result.F, result.test_F, strict=True):
+        right = (problem.model(text).predict(patients) == "sick") == sick
+        for rows, pair in zip((problem.training, problem.held_out), rates, strict=True):
+            assert list(pair) == [right[rows][sick[rows]].mean(), right[rows][~sick[rows]].mean()]
+
+
+def test_the_default_preset_keeps_to_the_thesis_budget_and_beats_its_preset():
+    default, paper = ([optimize("breast-cancer", seed=seed, preset=each) for seed in (1, 2, 3)] for each in (None, "paper"))
+    assert all(0 < each.report["refinement_evaluations"] <= 25_500 - each.evaluations for each in default)
+    assert all(each.evaluations == 25_500 and not each.report for each in paper)
+    assert np.mean([each.test_hypervolume for each in default]) > np.mean([each.test_hypervolume for each in paper]) + 0.01
+
+
+def test_held_out_rows_change_nothing_but_test_scores(csv, patients, tmp_path):
+    altered, held_out = patients.copy(), get_problem(csv).held_out
+    altered.loc[held_out, ["a b", "lambda"]] *= -7.5
+    altered.iloc[held_out, 3] = "paris"
+    altered.to_csv(tmp_path / "altered.csv", index=False)
+    before, after = outcome(csv), outcome(tmp_path / "altered.csv")
+    assert before[:2] == after[:2]
+    assert before[2] != after[2]
+
+
+def test_a_users_grammar_is_neither_scaled_nor_refined():
+    grammar = get_representation("ge", grammar="<e> ::= x[GE_RANGE:dataset_n_vars] - <c>\n<c> ::= 1 | 13 | 700")
+    result = optimize("wine", "nsga2", grammar, **SMALL)
+    assert all(re.fullmatch(r"\w+ - (1|13|700)", text) for text in result.texts)
+    assert result.hypervolume > 0.8
+
+
+SAVED = {
+    "semicolons": lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
+    "tabs": lambda frame: frame.to_csv(index=False, sep="\t"),
+    "mark and CRLF": lambda frame: "\ufeff" + frame.to_csv(index=False, lineterminator="\r\n"),
+    "blank rows": lambda frame: frame.to_csv(index=False).replace("\n", "\n\n,,,,,,\n", 20),
+    "title": lambda frame: "Patients in 2024\n\n" + frame.to_csv(index=False),
+    "padding": lambda frame: frame.to_csv(index=False).replace(",well", " ,  well ").replace(",True", ", True "),
+    "index": lambda frame: frame.to_csv(),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_however_a_table_is_saved_the_result_and_predictions_are_the_same(csv, patients, tmp_path, saved):
+    path = tmp_path / "saved.csv"
+    path.write_bytes(SAVED[saved](patients).encode())
+    assert outcome(path) == outcome(csv)
+    (model,) = get_problem(csv).export(outcome(csv)[0][0], tmp_path / "model")
+    assert predict_table(model, [path]).score.tolist() == predict_table(model, [csv]).score.tolist()
+
+
+def test_groups_stay_in_one_part(patients, tmp_path):
+    patients.assign(ward=np.arange(300) // 10).to_csv(tmp_path / "wards.csv", index=False)
+    problem = get_problem(tmp_path / "wards.csv", groups="ward").for_run(5, "tree")
+    assert not set(problem.training // 10) & set(problem.held_out // 10)
+    assert "ward" not in problem.space.variables
+
+
+def test_a_class_in_one_group_is_refused(patients, tmp_path):
+    wards = np.where(patients.outcome == "sick", 0, np.arange(300) % 9 + 1)
+    patients.assign(ward=wards).to_csv(tmp_path / "wards.csv", index=False)
+    with pytest.raises(UserError, match="one group"):
+        get_problem(tmp_path / "wards.csv", groups="ward")
+
+
+@pytest.mark.parametrize("values", [[1, 2, 8, 9], [0, 0, 0, 1], [1e-20, 3e-20, 2e-20, 5e-20], [1e90, -1e90, 3.5, 4.5]])
+def test_four_rows_are_enough(tmp_path, values):
+    pd.DataFrame({"dose": values, "y": [0, 0, 1, 1]}).to_csv(tmp_path / "four.csv", index=False)
+    for seed in (1, 2, 3):
+        assert len(optimize(tmp_path / "four.csv", seed=seed, **SMALL).F) >= 1
+
+
+def test_predict_matches_columns_by_name_and_names_a_missing_one(csv, patients, tmp_path):
+    (model,) = get_problem(csv).export("`a b` - 10 * `lambda` - 30", tmp_path / "model.json")
+    patients[["lambda", "smoker", "a b"]].to_csv(tmp_path / "new.csv", index=False)
+    predicted = predict_table(model, [csv, tmp_path / "new.csv"])
+    assert list(predicted) == ["file", "row", "label", "score"]
+    assert predicted.label[:300].tolist() == predicted.label[300:].tolist()
+    assert predicted.score[0] == pytest.approx(patients["a b"][0] - 10 * patients["lambda"][0] - 30)
+    patients.drop(columns="lambda").to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(UserError, match="no column 'lambda'"):
+        predict_table(model, [tmp_path / "new.csv"])

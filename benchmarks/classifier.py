@@ -100,7 +100,9 @@ def large():
         fitted = time.perf_counter()
         model.predict(table)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(f"{rows:>9,} rows: fit {fitted - started:.2f} s, predict {time.perf_counter() - fitted:.2f} s, {peak:.2f} GB")
+        print(
+            f"{rows:>9,} rows: fit {fitted - started:.2f} s, predict {time.perf_counter() - fitted:.2f} s, {peak:.2f} GB"
+        )
 
 
 if __name__ == "__main__":

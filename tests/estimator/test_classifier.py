@@ -103,10 +103,10 @@ def test_one_formula_keeps_to_its_size_and_uses_the_columns_names(nodes):
         {"algorithm": "moead+sno"},
         {"representation": "lgp"},
         {"representation": "ge", "mode": "formula"},
-        {"representation": get_representation("ge", grammar="<e> ::= <x>*<x>+<x>-2\n<x> ::= x[GE_RANGE:5]")},
+        {"representation": get_representation("ge", grammar="<e> ::= x[<i>]*x[<i>]+x[<i>] > 1\n<i> ::= GE_RANGE:5")},
         {"functions": ("add", "mul", "div", "exp", "pow"), "mode": "formula"},
     ],
-    ids=str,
+    ids=["moead+sno", "lgp", "ge", "own grammar", "own functions"],
 )
 def test_any_engine_representation_and_functions(settings):
     assert roc_auc_score(NEW_Y, quick(**settings).fit(X, Y).decision_function(NEW_X)) > 0.75

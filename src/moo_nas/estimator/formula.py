@@ -6,7 +6,7 @@ from moo_nas.core.program import Program
 from moo_nas.core.vocabulary import Vocabulary
 from moo_nas.estimator.vote import Vote
 from moo_nas.problems.tabular.formulas import outputs, rounded, tidy_parts, weighted_sum
-from moo_nas.problems.tabular.sample import Sample
+from moo_nas.problems.tabular.sample import MIN_ROWS, Sample
 from moo_nas.problems.tabular.scorecard import distil
 
 CUT_NODES = 2
@@ -21,6 +21,7 @@ def one_formula(vote: Vote, sample: Sample, space: Vocabulary, max_nodes: int) -
 
     A formula fitted to the labels of a few rare rows follows their noise. The vote's score has less of it.
     """
+    sample = Sample.of(sample.features, sample.positive, sample.weights, most=MIN_ROWS)
     parts = sorted(set().union(*map(tidy_parts, vote.voters)) - set(vote.card.hinges))
     budget = max_nodes - CUT_NODES + _TERM_NODES
     terms = [term for term in map(space.parse, vote.card.hinges + parts) if len(term) + _TERM_NODES <= budget]

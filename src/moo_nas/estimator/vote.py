@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.problem import Problem, Scorer
 from moo_nas.core.program import Program
 from moo_nas.core.result import Result
@@ -15,7 +15,7 @@ from moo_nas.estimator.logistic import Logistic
 from moo_nas.problems.tabular.formulas import at_least, outputs, rounded
 from moo_nas.problems.tabular.model import Score
 from moo_nas.problems.tabular.operations import SEARCH
-from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
+from moo_nas.problems.tabular.rates import OBJECTIVES, Rates, cut
 from moo_nas.problems.tabular.sample import Sample
 from moo_nas.problems.tabular.scaled import ScaledVocabulary
 from moo_nas.problems.tabular.scorecard import Scorecard
@@ -125,17 +125,17 @@ class Election:
         ]
         return np.concatenate(draws)
 
-    def _round(self, bags: Sequence[Ints], unseen: Any) -> Part:
+    def _round(self, bags: Sequence[Ints], unseen: Array) -> Part:
         """A run on each bag, and their vote from -1 to 1. `unseen` (bags, rows) marks what each can be judged on."""
         seeds = self.random.integers(2**31, size=len(bags)).tolist()
         results = self.search(zip((Bag(self.sample, rows, self.space) for rows in bags), seeds, strict=True))
         panels = [
             [each.solutions[row] for row in np.argsort(-each.F.sum(axis=1), kind="stable")[:VOTERS]] for each in results
         ]
-        self.voters += [formula for panel in panels for formula in panel]
-        rules = [[at_least(formula, _TIE) for formula in panel] for panel in panels]
-        votes = np.array([outputs(panel, self.sample.features).mean(axis=0) for panel in rules])
+        voters, sizes = [formula for panel in panels for formula in panel], np.array([*map(len, panels)])
+        self.voters += voters
+        rules = [at_least(formula, cut(formula.nodes) + _TIE) for formula in voters]
+        votes = np.add.reduceat(outputs(rules, self.sample.features), np.cumsum(sizes) - sizes) / sizes[:, None]
         judges = unseen | ~unseen.any(axis=0)
-        shares = np.array([2 / len(panel) / len(bags) for panel in rules for _ in panel])
         left_out = 2 * (votes * judges).sum(axis=0) / judges.sum(axis=0) - 1
-        return Part(shares, [rule for panel in rules for rule in panel], -1, left_out)
+        return Part(np.repeat(2 / sizes / len(bags), sizes), rules, -1, left_out)

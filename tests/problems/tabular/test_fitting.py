@@ -33,7 +33,9 @@ def test_a_scorecard_finds_a_bend_and_its_terms_give_its_scores():
     card = scorecard.Scorecard.fit(sample)
     total = card.weights @ outputs([space.parse(term) for term in card.terms], sample.features)
     assert sample.centred(total) == pytest.approx(card.scores)
-    assert np.corrcoef(total, abs(sample.features[:, 1]))[0, 1] > 0.25
+    terms = [space.parse(term) for term in card.terms]
+    low, middle, high = card.weights @ outputs(terms, np.outer([-2, 0, 2], [0, 1, 0, 0]))
+    assert min(low, high) > middle + 0.2
 
 
 def test_distil_picks_what_refitting_each_term_would():

@@ -58,7 +58,11 @@ def test_every_form_gives_the_same_labels(model, patients, csv, tmp_path):
     assert np.array_equal(predict_table(model.export(tmp_path / "model.json"), [csv]).score, scores)
     assert np.array_equal(through_numpy(model, patients, tmp_path), scores)
     from_file = sympy.sympify(model.export(tmp_path / "model.sympy").read_text(), evaluate=False)
-    for others in (through_sympy(model, patients), through_sympy(model, patients, from_file), through_latex(model, patients)):
+    for others in (
+        through_sympy(model, patients),
+        through_sympy(model, patients, from_file),
+        through_latex(model, patients),
+    ):
         assert np.array_equal(others >= 0, scores >= 0)
 
 
@@ -76,7 +80,9 @@ def test_a_name_stays_text_in_latex(csv):
     assert "where that is missing" in passage
 
 
-@pytest.mark.parametrize(("functions", "representation"), [(FUNCTIONS, "tree"), (ARITHMETIC, "tree"), (ARITHMETIC, "lgp")])
+@pytest.mark.parametrize(
+    ("functions", "representation"), [(FUNCTIONS, "tree"), (ARITHMETIC, "tree"), (ARITHMETIC, "lgp")]
+)
 def test_protected_functions_are_kept(random_formulas, tmp_path, functions, representation):
     """Small whole numbers make zeros and ties common."""
     table = np.random.default_rng(0).integers(-2, 4, (60, 3)).astype(float)
@@ -143,26 +149,49 @@ def places(data):
         yield from places(data[key])
 
 
-ODD = [None, True, -1, 10**400, 1e308, float("inf"), "", "x0", "%d%d", "\ud800", "text", "date", "month", "a b", [], [1.0], {}]
+ODD = [
+    None,
+    True,
+    -1,
+    10**400,
+    1e308,
+    float("inf"),
+    "",
+    "x0",
+    "%d%d",
+    "\ud800",
+    "text",
+    "date",
+    "month",
+    "a b",
+    [],
+    [1.0],
+    {},
+]
 
 
-def test_a_damaged_file_works_or_gets_a_clear_error(saved, csv, tmp_path):
-    chance, refused = random.Random(0), 0
-    for attempt in range(900):
-        if attempt % 3:
-            data = json.loads(saved)
-            owner, key = chance.choice(list(places(data)))
-            if attempt % 9 == 1:
-                del owner[key]
-            else:
-                owner[key] = chance.choice(ODD)
-            damaged = json.dumps(data).encode()
-        else:
-            at, damaged = chance.randrange(len(saved)), saved.encode()
-            damaged = damaged[:at] + chance.choice([b"", chance.randbytes(1) + damaged[at + 1 :], damaged[at + 9 :]])
+def damaged_copies(text):
+    """Each value removed or replaced by each odd one, then random harm to the bytes."""
+    data, chance, whole = json.loads(text), random.Random(0), text.encode()
+    for owner, key in list(places(data)):
+        original = owner.copy()
+        for owner[key] in ODD:
+            yield json.dumps(data).encode()
+        del owner[key]
+        yield json.dumps(data).encode()
+        owner.clear()
+        (owner.update if isinstance(owner, dict) else owner.extend)(original)
+    for at in chance.sample(range(len(whole)), 300):
+        yield whole[:at] + chance.choice([b"", chance.randbytes(1) + whole[at + 1 :], whole[at + 9 :]])
+
+
+def test_a_damaged_file_works_or_gets_a_clear_error(saved, patients, tmp_path):
+    patients[:20].to_csv(tmp_path / "new.csv", index=False, date_format="%d.%m.%Y")
+    outcomes = []
+    for damaged in damaged_copies(saved.replace('"%Y-%m-%d"', '"%d.%m.%Y"')):
         (tmp_path / "model.json").write_bytes(damaged)
         try:
-            assert len(predict_table(tmp_path / "model.json", [csv])) == 300
+            outcomes.append(len(predict_table(tmp_path / "model.json", [tmp_path / "new.csv"])))
         except UserError:
-            refused += 1
-    assert 600 < refused < 900
+            outcomes.append("refused")
+    assert set(outcomes) == {20, "refused"}

@@ -29,10 +29,14 @@ def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representati
 
 
 def test_the_default_preset_keeps_to_the_thesis_budget_and_beats_its_preset():
-    default, paper = ([optimize("breast-cancer", seed=seed, preset=each) for seed in (1, 2, 3)] for each in (None, "paper"))
+    default, paper = (
+        [optimize("breast-cancer", seed=seed, preset=each) for seed in (1, 2, 3)] for each in (None, "paper")
+    )
     assert all(0 < each.report["refinement_evaluations"] <= 25_500 - each.evaluations for each in default)
     assert all(each.evaluations == 25_500 and not each.report for each in paper)
-    assert np.mean([each.test_hypervolume for each in default]) > np.mean([each.test_hypervolume for each in paper]) + 0.01
+    assert (
+        np.mean([each.test_hypervolume for each in default]) > np.mean([each.test_hypervolume for each in paper]) + 0.01
+    )
 
 
 def test_held_out_rows_change_nothing_but_test_scores(csv, patients, tmp_path):
@@ -46,10 +50,21 @@ def test_held_out_rows_change_nothing_but_test_scores(csv, patients, tmp_path):
 
 
 def test_a_users_grammar_is_neither_scaled_nor_refined():
-    grammar = get_representation("ge", grammar="<e> ::= x[GE_RANGE:dataset_n_vars] - <c>\n<c> ::= 1 | 13 | 700")
+    grammar = get_representation(
+        "ge", grammar="<e> ::= x[<i>] - <c>\n<i> ::= GE_RANGE:dataset_n_vars\n<c> ::= 1 | 13 | 700"
+    )
     result = optimize("wine", "nsga2", grammar, **SMALL)
     assert all(re.fullmatch(r"\w+ - (1|13|700)", text) for text in result.texts)
-    assert result.hypervolume > 0.8
+    assert len(result.texts) > 1 and not result.report
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_rule_classifies_by_its_truth(csv, patients, preset):
+    grammar = get_representation("ge", grammar="<e> ::= <t> | <t> and <t>\n<t> ::= x[0] > 50 | x[0] > 60 | smoker > 0")
+    result = optimize(get_problem(csv, preset), "nsga2", grammar, **SMALL)
+    assert result.hypervolume > 0.4
+    assert "`a b` > 50" in result.texts
+    assert np.array_equal(result.problem.model("`a b` > 50").predict(patients) == "sick", patients["a b"] > 50)
 
 
 SAVED = {

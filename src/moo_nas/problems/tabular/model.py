@@ -202,6 +202,7 @@ def _from_data(data: Any) -> Model:
         raise ValueError("format")
     if data["version"] != VERSION:
         raise UserError(f"The model has version {data['version']}, and this moo-nas reads {VERSION}. Upgrade it.")
+    json.dumps(data, ensure_ascii=False).encode()  # JSON can spell halves of a character, which are not text.
     encoder, classes, saved = Encoder.from_data(data["encoding"]), data["classes"], data["scores"]
     labels = isinstance(classes, list) and all(isinstance(label, Label) for label in classes)
     if not labels or len(set(classes)) < max(len(classes), 2) or not encoder.features:

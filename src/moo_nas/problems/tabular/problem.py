@@ -19,7 +19,7 @@ from moo_nas.data.tables.encoder import Encoder
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.uci import TASKS, Table, load_task
 from moo_nas.problems.tabular.operations import ARITHMETIC, CONSTANTS, SEARCH, USUAL, vocabulary
-from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
+from moo_nas.problems.tabular.rates import OBJECTIVES, Rates, cut
 from moo_nas.problems.tabular.refining import refine
 from moo_nas.problems.tabular.sample import MAX_ROWS, Sample
 from moo_nas.problems.tabular.scaled import ScaledVocabulary
@@ -126,7 +126,7 @@ class TableProblem(Problem):
         from moo_nas.problems.tabular.model import Model, Score
 
         formula = self.space.parse(solution) if isinstance(solution, str) else solution
-        return Model.of(self._encoder, self.table.classes, [Score([1.0], [formula])])
+        return Model.of(self._encoder, self.table.classes, [Score([1.0], [formula], cut(formula.nodes))])
 
     def export(self, solution: Program | str, path: str | Path) -> list[Path]:
         """Write a solution as .json, .py, .sympy or .tex."""

@@ -9,8 +9,11 @@ from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.jit import kernel
 from moo_nas.core.problem import Objective
 from moo_nas.problems.tabular.interpreter import Interpreter
+from moo_nas.problems.tabular.operations import OP
 
 OBJECTIVES = tuple(Objective(name, maximize=True, reference=0.0, unit=1.0) for name in ("tpr", "tnr"))
+
+_FIRST_TRUTH, _LAST_TRUTH = OP["lt"], OP["not_"]
 
 
 class Rates(NamedTuple):
@@ -29,16 +32,23 @@ class Rates(NamedTuple):
     def score(self, phenotype: Array, values: Floats, semantics: NDArray[np.float32]) -> float:
         self.interpreter.run(phenotype)
         outputs, negatives = self.interpreter.outputs, self.rows - self.positives
-        values[0] = _flagged(outputs[: self.positives]) / self.positives
-        values[1] = (negatives - _flagged(outputs[self.positives : self.rows])) / negatives
+        least = cut(phenotype)
+        values[0] = _flagged(outputs[: self.positives], least) / self.positives
+        values[1] = (negatives - _flagged(outputs[self.positives : self.rows], least)) / negatives
         for case in range(len(semantics)):
             semantics[case] = outputs[case]
         return 0.0
 
 
 @kernel
-def _flagged(outputs: Floats) -> int:
+def cut(nodes: Array) -> float:
+    """The least output that means the positive class: 0, unless the formula is true (1) or false (0)."""
+    return 0.5 if _FIRST_TRUTH <= nodes[-1]["op"] <= _LAST_TRUTH else 0.0
+
+
+@kernel
+def _flagged(outputs: Floats, least: float) -> int:
     count = 0
     for row in range(len(outputs)):
-        count += outputs[row] >= 0
+        count += outputs[row] >= least
     return count

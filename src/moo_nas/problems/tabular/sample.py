@@ -20,10 +20,12 @@ class Sample:
     """Those of each class sum to a half."""
 
     @staticmethod
-    def of(features: Floats, positive: NDArray[np.bool_], weights: Floats, seed: int = 0) -> "Sample":
+    def of(
+        features: Floats, positive: NDArray[np.bool_], weights: Floats, seed: int = 0, most: int = MAX_ROWS
+    ) -> "Sample":
         """The rows, or a draw from each class that has more than its half of the limit."""
         random, parts, shares = np.random.default_rng(seed), [], []
-        limit = min(max(MAX_VALUES // features.shape[1], MIN_ROWS), MAX_ROWS) // 2
+        limit = min(max(MAX_VALUES // features.shape[1], MIN_ROWS), most) // 2
         for side in (positive, ~positive):
             rows = np.flatnonzero(side)
             share = weights[rows] / weights[rows].sum()

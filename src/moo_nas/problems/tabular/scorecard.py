@@ -109,7 +109,7 @@ def _knots(column: Floats, quartiles: Sequence[float]) -> list[float]:
 
 
 def _ridge(design: Floats, sample: Sample) -> tuple[Floats, Floats]:
-    """The weights for centred (terms, rows), at the penalty with the least leave-one-out error; and those predictions."""
+    """The weights for centred (terms, rows), at the penalty that does best on left-out rows; and those scores."""
     roots = np.sqrt(sample.weights)
     rows, goal = design.T * roots[:, None], sample.signs * roots
     spectrum, axes = np.linalg.eigh(rows.T @ rows)

@@ -24,7 +24,8 @@ _PROTECTION = {
     **dict.fromkeys(_RELATIONS, "A comparison in square brackets is 1 where it holds, else 0."),
     **dict.fromkeys(["and_", "or_", "not_"], "Logic takes a value above 0 as true, and gives 1 or 0."),
 }
-_TERMS_A_LINE = 3
+_LINE, _PART = 75, 35
+"""Characters on a line, and in a part of a formula before it gets a name and a line of its own."""
 
 
 def passage(model: "Model") -> str:
@@ -45,7 +46,6 @@ def passage(model: "Model") -> str:
 
 
 def _score(score: "Score", named: list[str], *, scaled: bool) -> str:
-    """A long sum is broken into lines, and so has no brackets around it."""
     if list(score.weights) == [1] and not scaled:
         terms = _formula(score.formulas[0], named)[0]
     else:
@@ -54,16 +54,26 @@ def _score(score: "Score", named: list[str], *, scaled: bool) -> str:
             for weight, formula in zip(score.weights, score.formulas, strict=True)
         ]
     terms += [f"{'-' if score.threshold > 0 else '+'} {_number(abs(score.threshold))}"] * bool(score.threshold)
-    width = _TERMS_A_LINE if len(score.weights) == 1 else 1
-    lines = (" ".join(terms[start : start + width]) for start in range(0, len(terms), width))
-    total = " \\\\\n&\\quad ".join(lines).removeprefix("+ ")
+    total = _lines(terms).removeprefix("+ ")
     return rf"{_number(score.scale)} \cdot \bigl({total}\bigr)" if scaled else total
 
 
+def _lines(terms: list[str]) -> str:
+    lines = terms[:1]
+    for term in terms[1:]:
+        lines[-1:] = [f"{lines[-1]} {term}"] if _width([lines[-1], term]) < _LINE else [lines[-1], term]
+    return " \\\\\n&\\quad ".join(lines)
+
+
+def _width(terms: list[str]) -> int:
+    return len(re.sub(r"\\[a-z]+|[{}]", "", " ".join(terms)))
+
+
 def _formula(formula: Program, named: list[str]) -> tuple[list[str], int]:
-    """The terms of its outermost sum, and how tightly the whole binds. Values used twice are added to `named`."""
+    """The terms of its outermost sum, and how tightly the whole binds. Long or shared values are added to `named`."""
     steps = formula.steps()
     uses = Counter(source for _, inputs, _ in steps for source in inputs)
+    spine = {inputs[0] for operation, inputs, _ in steps if operation.name in ("add", "sub")} | {len(steps) - 1}
     parts: list[tuple[list[str], int]] = []
     for position, (operation, inputs, (value, *_)) in enumerate(steps):
         name, sources = operation.name, [parts[source] for source in inputs]
@@ -81,8 +91,8 @@ def _formula(formula: Program, named: list[str]) -> tuple[list[str], int]:
             part = [_text(formula.vocabulary.variables[int(value)])], _ATOM
         else:
             part = [_call(name, arguments)], _ATOM
-        if inputs and uses[position] > 1:
-            named.append(f"t_{{{len(named) + 1}}} &= {' '.join(part[0])}")
+        if inputs and (uses[position] > 1 or (position not in spine and _width(part[0]) > _PART)):
+            named.append(f"t_{{{len(named) + 1}}} &= {_lines(part[0])}")
             part = [f"t_{{{len(named)}}}"], _ATOM
         parts.append(part)
     return parts[-1]

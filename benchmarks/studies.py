@@ -22,6 +22,16 @@ from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 print(minimize(get_problem("zdt1"), NSGA2(pop_size=100), ("n_eval", 25_000), seed=1).F)
 """
+PLAIN_LOOP = """
+import sys
+from moo_nas import get_problem, optimize
+for name in sys.argv[2].split(","):
+    problem = get_problem(name, preset="paper", data=sys.argv[1])
+    for algorithm in ("nsga2", "spea2"):
+        for seed in range(1, 101):
+            optimize(problem, algorithm, "tree", seed=seed)
+"""
+TABLES = "ion,spect,yeast2,abal1,climate"
 
 
 class Cost(NamedTuple):
@@ -67,7 +77,7 @@ def chagas(data):
 
 
 def scale(data):
-    flags = ["--algo", "nsga2,spea2", "--repr", "tree", "--problem", "ion,spect,yeast2,abal1,climate"]
+    flags = ["--algo", "nsga2,spea2", "--repr", "tree", "--problem", TABLES]
     flags += ["--preset", "paper", "--data", data / "uci"]
     study(*flags, "--runs", 1, "--workers", 1)
     tenth, one, two = (
@@ -75,7 +85,8 @@ def scale(data):
     )
     print(f"1,000 GP runs: {one.seconds:.1f} s with one worker, of which {one.search:.1f} s is search")
     print(f"Two workers: {two.seconds:.1f} s, {one.seconds / two.seconds:.2f}x as fast")
-    print(f"Start-up, splits, storage and report add {one.seconds / one.search - 1:.1%} to the search")
+    plain = python("-c", PLAIN_LOOP, data / "uci", TABLES).seconds
+    print(f"Storage and report add {one.seconds / plain - 1:.1%} to a plain loop of the same runs ({plain:.1f} s)")
     print(f"From 100 runs to 1,000: {one.seconds / tenth.seconds:.1f}x the time")
     print(f"Peak memory: {tenth.megabytes:.0f} MB, then {one.megabytes:.0f} MB")
 

@@ -19,11 +19,14 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)))
 _MARKERS = "os^Dv"
 
-FONT_SIZE = 9
-LETTER = 0.6 * FONT_SIZE / 72
+FONT_SIZE = 10
+LETTER = 0.56 * FONT_SIZE / 72
 """A generous width for one letter, in inches. Layouts are fixed from it, since measuring text is slow."""
 
 _SETTINGS: dict[Any, Any] = {
+    # STIX comes with Matplotlib, matches the Times of most papers, and embeds in a PDF quickly.
+    "font.family": "serif",
+    "font.serif": ["STIXGeneral", "Times New Roman", "Liberation Serif", "Times"],
     "font.size": FONT_SIZE,
     "text.color": INK,
     "text.parse_math": False,
@@ -72,7 +75,7 @@ def chart(x_label: str, y_label: str, legend: Sequence[tuple[str, dict[str, Any]
     longest = max((len(label) for label, _ in legend), default=0)
     width = max(4.4, longest * LETTER + 0.7)
     columns = max(1, int((width - 0.2) / (longest * LETTER + 0.5)))
-    below = 0.52 + 0.2 * -(-len(legend) // columns)
+    below = 0.56 + 0.21 * -(-len(legend) // columns)
     height = 2.75 + below
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0.78 / width, below / height, 1 - 1.0 / width, 2.63 / height))

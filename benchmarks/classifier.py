@@ -99,10 +99,8 @@ def large():
         model = GPClassifier(random_state=0).fit(table, positive)
         fitted = time.perf_counter()
         model.predict(table)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"{rows:>9,} rows: fit {fitted - started:.2f} s, predict {time.perf_counter() - fitted:.2f} s, {peak:.2f} GB"
-        )
+        done, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(f"{rows:>9,} rows: fit {fitted - started:.2f} s, predict {done - fitted:.2f} s, {peak:.2f} GB")
 
 
 if __name__ == "__main__":

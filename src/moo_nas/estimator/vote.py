@@ -82,10 +82,10 @@ class Election:
         self.voters: list[Program] = []
 
     def hold(self, runs: int, rounds: int) -> Vote:
-        """First `runs` on bootstrap samples. Then rounds of fewer, on the rows that are still wrong, while that helps."""
+        """First `runs` on bootstrap samples, then smaller rounds on the rows still wrong, while they help."""
         sample, card = self.sample, Scorecard.fit(self.sample)
         terms = [self.space.parse(text) for text in card.terms]
-        centre = card.weights @ outputs(terms, sample.features) @ sample.weights
+        centre = float(card.weights @ outputs(terms, sample.features) @ sample.weights)
         bags = [self._draw(sample.weights) for _ in range(runs)]
         unseen = np.array([np.bincount(rows, minlength=len(sample.weights)) == 0 for rows in bags])
         parts = [Part(card.weights, terms, -centre, card.left_out), self._round(bags, unseen)]
@@ -107,7 +107,7 @@ class Election:
         return Vote(score, factors @ [part.left_out - part.offset for part in parts], card, self.voters)
 
     def _weigh(self, parts: Sequence[Part], common: float) -> Logistic:
-        prior = common * (np.arange(len(parts)) < 2)
+        prior = np.where(np.arange(len(parts)) < 2, common, 0)
         return Logistic.fit(np.array([part.left_out for part in parts]), self.sample, prior, 1)
 
     def _correction(self, log_odds: Floats, runs: int) -> Part:

@@ -35,7 +35,8 @@ def through_latex(model, table):
     for index, text in enumerate(texts):
         equations = equations.replace(text, f"x[{index}]")
     rewrites = {
-        r" \\\\\n&\\quad": "", r" \\\\\n": "; ", r"t_{(\d+)}": r"$\1", "s &= ": "", "&": "", r" \\times 10\^{(.*?)}": r"e\1",
+        r" \\\\\n&\\quad": "", r" \\\\\n": "; ", r"t_{(\d+)}": r"$\1", "s &= ": "", "&": "",
+        r" \\times 10\^{(.*?)}": r"e\1",
         r"\\operatorname{(\w+)}": r"\1", r"\\left\[": "(", r"\\right\]": ")", r"\\(left|right)": "", r"\\cdot": "*",
         r"\\ge": ">=", r"\\frac": "div", "}{": ",", "{": "(", "}": ")",
     }  # fmt: skip

@@ -87,6 +87,15 @@ def test_however_a_table_is_saved_the_result_and_predictions_are_the_same(csv, p
     assert predict_table(model, [path]).score.tolist() == predict_table(model, [csv]).score.tolist()
 
 
+def test_a_cap_on_rows_spares_the_rare_class(csv):
+    whole, capped = get_problem(csv), get_problem(csv, class_rows=40)
+    assert np.bincount(capped.table.positive[capped.training]).tolist() == [
+        40,
+        whole.table.positive[whole.training].sum(),
+    ]
+    assert np.array_equal(capped.held_out, whole.held_out)
+
+
 def test_groups_stay_in_one_part(patients, tmp_path):
     patients.assign(ward=np.arange(300) // 10).to_csv(tmp_path / "wards.csv", index=False)
     problem = get_problem(tmp_path / "wards.csv", groups="ward").for_run(5, "tree")

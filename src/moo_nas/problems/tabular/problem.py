@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError, notices
 from moo_nas.core.problem import Problem, Refinement, Scorer
 from moo_nas.core.program import Program
@@ -38,13 +38,14 @@ class TableSettings(TableOptions):
 
     data: Path | None = setting(None, "A local copy of a published set")
     held_out: float = setting(0.5, "Share of the rows that search never sees", 0.01, 0.99)
+    class_rows: int | None = setting(50_000, "The most training rows of one class; further ones are not used", 1)
     functions: tuple[str, ...] = setting(USUAL, "What evolution builds formulas from")
     constants: bool = setting(True, "Whether formulas hold numbers from -2 to 2")
     scale: bool = setting(True, "Whether evolution sees standardised columns")
     refine: bool = setting(True, "Whether the front's formulas get a scorecard and fitted thresholds")
 
 
-_PAPER = {"functions": ARITHMETIC, "constants": False, "scale": False, "refine": False}
+_PAPER = {"class_rows": None, "functions": ARITHMETIC, "constants": False, "scale": False, "refine": False}
 
 _shared_vocabulary = functools.lru_cache(maxsize=16)(vocabulary)
 
@@ -62,7 +63,8 @@ class TableProblem(Problem):
         self.name, self.preset, self.settings, self.table, self.seed = name, preset, settings, table, seed
         shares = (1 - settings.held_out, settings.held_out)
         groups = None if isinstance(table, Table) else table.groups
-        self.training, self.held_out = split(table.positive, shares, seed, groups=groups)
+        training, self.held_out = split(table.positive, shares, seed, groups=groups)
+        self.training = _capped(training, table.positive[training], settings.class_rows)
         if len(np.unique(table.positive[self.held_out])) < 2:
             raise UserError(
                 f"All rows of one class of {name} are in one group, so none can be held out.\n"
@@ -78,7 +80,12 @@ class TableProblem(Problem):
         if name not in TASKS:
             from moo_nas.data.tables.labelled import load_labelled
 
-            return cls(name, preset, chosen, load_labelled(name, chosen))
+            problem = cls(name, preset, chosen, load_labelled(name, chosen))
+            if len(problem.training) + len(problem.held_out) < problem.table.size:
+                notices.info(
+                    f"Training uses {chosen.class_rows:,} rows of a class; --set table.class_rows=none uses all."
+                )
+            return problem
         for unused in TableOptions.names() & settings.keys():
             notices.warning(f"{name} has its own classes and columns, so {unused} applies to files only.")
         return cls(name, preset, chosen, load_task(name, chosen.data))
@@ -95,17 +102,14 @@ class TableProblem(Problem):
         return type(self)(self.name, self.preset, self.settings, self.table, seed)
 
     def scorer(self) -> Scorer:
-        widen = self.space.widened if isinstance(self.space, ScaledVocabulary) else np.asarray
-        return Rates.over(widen(self._features), self.table.positive[self.training])
+        return self._rates(self._features, self.training)
 
     def refine(self, phenotypes: Sequence[Program], values: Floats) -> Refinement:
         sample = Sample.of(self._features, self.table.positive[self.training], np.ones(len(self.training)))
         return refine(phenotypes, values, sample, self.space)
 
     def test(self, phenotypes: Sequence[Program]) -> Floats:
-        features = self._encoded(self.held_out)
-        widen = self.space.widened if isinstance(self.space, ScaledVocabulary) else np.asarray
-        rates = Rates.over(widen(features), self.table.positive[self.held_out])
+        rates = self._rates(self._encoded(self.held_out), self.held_out)
         values, nothing = np.zeros((len(phenotypes), 2)), np.zeros(0, np.float32)
         for program, row in zip(phenotypes, values, strict=True):
             rates.score(program.nodes, row, nothing)
@@ -144,6 +148,10 @@ class TableProblem(Problem):
         table = self.table
         return table.features[rows] if isinstance(table, Table) else self._encoder.transform(table.frame, rows)
 
+    def _rates(self, features: Floats, rows: Ints) -> Rates:
+        features = self.space.widened(features) if isinstance(self.space, ScaledVocabulary) else features
+        return Rates.over(features, self.table.positive[rows])
+
     def _vocabulary(self) -> Vocabulary:
         table, settings = self.table, self.settings
         names = table.feature_names if isinstance(table, Table) else tuple(self._encoder.names)
@@ -151,3 +159,10 @@ class TableProblem(Problem):
         if settings.scale:
             return ScaledVocabulary(names, settings.functions, constants, self._features[:MAX_ROWS])
         return _shared_vocabulary(names, settings.functions, constants)
+
+
+def _capped(rows: Ints, positive: Array, most: int | None) -> Ints:
+    """The first of each class. A rate within one class does not depend on the other's size."""
+    if most is None:
+        return rows
+    return rows[np.where(positive, np.cumsum(positive), np.cumsum(~positive)) <= most]

@@ -37,11 +37,11 @@ class Page(html.parser.HTMLParser):
 
 def test_the_page_opens_with_its_conclusion_and_needs_no_other_file(made_up, tmp_path):
     findings = Findings([made_up("ion", {"a": 0.7, "b": 0.7, "c": 0.7}, report=TRAINING)])
-    provenance = Provenance(commands=["benchmark --runs 10"], trained={"networks": 120, "seconds": 600})
+    provenance = Provenance(commands=["benchmark --runs 10"], trained={"networks": 120, "epochs": 1200})
     page = Page(write_report(findings, provenance, tmp_path))
     assert page.texts[0].startswith("There is no significant difference among the 3 methods in held-out")
     assert "benchmark --runs 10" in page.texts
-    assert any("its store saved 180 trainings" in text for text in page.texts)
+    assert any("its store saved 180 trainings (1,800 epochs)" in text for text in page.texts)
     assert all(attrs["src"].startswith("data:") for _, attrs in page.tags if "src" in attrs)
     links = [attrs["href"] for tag, attrs in page.tags if tag == "a" and attrs["href"][0] != "#"]
     assert all((tmp_path / link).stat().st_size for link in links)

@@ -65,10 +65,6 @@ def show_study(study: Study) -> None:
         _show_methods(study)
     for note in list(dict.fromkeys(note for result in results for note in result.notes))[:3]:
         notices.warning("%s", printable(note, 400))
-    if study.folder.store.exists():
-        from moo_nas.analysis.report.costs import store_saving
-
-        print(store_saving(study.findings, study.provenance.trained))
 
 
 def scores_of(run: RunRecord, index: int) -> list[float]:
@@ -108,12 +104,30 @@ def _show_front(run: RunRecord, result: ProblemResults) -> None:
     if run.failures:
         reason = printable(max(run.failures, key=run.failures.__getitem__), 200)
         print(f"{counted(row['failures'], 'candidate')} failed, most often because: {reason}")
+    _show_training(run.report)
     scores = zip(names, scores_of(run, run.selected), strict=True)
     print("* Borda choice:", ", ".join(f"{name} {number(value)}" for name, value in scores))
     print(" ", printable(run.solutions[run.selected]))
 
 
+def _show_training(report: dict[str, Any]) -> None:
+    def cost(end: str) -> str:
+        epochs, seconds, kwh = (report["training"][key + end] for key in ("epochs", "seconds", "kwh"))
+        return f"{counted(epochs, 'epoch')}, {duration(seconds)} and about {kwh:.2g} kWh"
+
+    if "training" in report:
+        print(f"Training {counted(report['training']['networks'], 'network')} took {cost('')}.")
+    if "surrogate" in report:
+        print(f"The surrogate saved {cost('_saved')}.")
+        for name, fit in report["surrogate"]["objectives"].items():
+            if None not in (fit["tau"], fit["early_tau"]):
+                print(
+                    f"  Kendall's tau on {name}: {fit['tau']:.2f}; for the early score alone, {fit['early_tau']:.2f}."
+                )
+
+
 def _show_methods(study: Study) -> None:
+    from moo_nas.analysis.report.costs import store_saving
     from moo_nas.analysis.report.provenance import cautions
 
     findings = study.findings
@@ -127,6 +141,8 @@ def _show_methods(study: Study) -> None:
         print()
     for sentence in [finding.sentence for finding in findings.headlines] or [findings.conclusion]:
         print(printable(sentence))
+    if saving := store_saving(findings, study.provenance.trained):
+        print(saving)
     for caution in cautions(findings, study.provenance):
         notices.warning("%s", caution)
 

@@ -12,7 +12,7 @@ from moo_nas.analysis.findings import Findings
 from moo_nas.analysis.report.methods import drawn, quartiles
 from moo_nas.analysis.report.parts import Part, Plot, Shown, Spread, Table, Text
 from moo_nas.analysis.results import MethodResults
-from moo_nas.analysis.wording import counted, duration
+from moo_nas.analysis.wording import counted
 
 _COSTS = {
     "networks": ",.1f",
@@ -39,10 +39,10 @@ def store_saving(findings: Findings, trained: Mapping[str, float]) -> str:
     if charged.empty or not trained:
         return ""
     networks, done = int(charged["networks"].sum()), int(trained["networks"])
-    spared = max(0.0, charged["seconds"].sum() - trained["seconds"])
+    epochs = max(0, int(charged["epochs"].sum() - trained["epochs"]))
     return (
         f"Run alone, the runs would have trained {counted(networks, 'network')}. The study trained {done:,}, "
-        f"so its store saved {counted(max(0, networks - done), 'training')} ({duration(spared)})."
+        f"so its store saved {counted(max(0, networks - done), 'training')} ({counted(epochs, 'epoch')})."
     )
 
 

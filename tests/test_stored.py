@@ -1,0 +1,53 @@
+"""What earlier versions stored must still open. Never rewrite these files: add an archive for a new version."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from moo_nas import get_problem, start
+from moo_nas.study import open_study, run_study
+
+ARCHIVES = sorted((Path(__file__).parent / "stored").glob("*.zip"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def stored(request, tmp_path):
+    zipfile.ZipFile(request.param).extractall(tmp_path)
+    return tmp_path, json.loads((tmp_path / "expected.json").read_text())
+
+
+def test_checkpoints_give_their_fronts_and_go_on(stored):
+    folder, expected = stored
+    for file, (arguments, options, texts) in expected["checkpoints"].items():
+        run = start(*arguments, **options)
+        run.load(folder / file)
+        assert run.result().texts == texts, file
+        run.budget += 30
+        assert run.finish().evaluations == options["evaluations"] + 30
+
+
+def test_a_study_opens_and_extends(stored):
+    folder, expected = stored
+    assert open_study(folder / "study").fronts["solution"].tolist() == expected["study"]["solutions"]
+    assert len(run_study(**expected["study"]["flags"] | {"runs": 3}, out=folder / "study", workers=1).runs) == 6
+
+
+def test_a_model_gives_its_labels(stored):
+    from moo_nas.problems.tabular.model import predict_table
+
+    folder, expected = stored
+    assert predict_table(folder / "model.json", [folder / "rows.csv"])["label"].tolist() == expected["labels"]
+
+
+def test_the_training_store_answers_and_its_export_predicts(stored):
+    from moo_nas.evaluation.store import Store
+    from moo_nas.problems.cnn.export import predict_images
+
+    folder, expected = stored
+    network = expected["network"]
+    problem = get_problem("digits", store=folder / "trainings.sqlite", **network["settings"])
+    assert problem.evaluate([problem.space.parse(network["text"])]).values.tolist() == network["values"]
+    assert Store(folder / "trainings.sqlite").totals()["networks"] == 1
+    assert predict_images(folder / "network.keras", [folder / "images.npy"])["label"].tolist() == network["labels"]

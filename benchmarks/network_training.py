@@ -60,9 +60,7 @@ def speed():
     ours, our_cpu, _ = timed(*command, "--evaluations", str(NETWORKS))
     plain, plain_cpu, count = timed(__file__, "plain")
     print(f"{count.strip()} networks. benchmark: {ours:.1f} s ({our_cpu:.1f} s of processor time)")
-    print(
-        f"plain loop: {plain:.1f} s ({plain_cpu:.1f} s). Ratio {plain / ours:.2f} ({plain_cpu / our_cpu:.2f})"
-    )
+    print(f"plain loop: {plain:.1f} s ({plain_cpu:.1f} s). Ratio {plain / ours:.2f} ({plain_cpu / our_cpu:.2f})")
 
 
 def memory():
@@ -74,9 +72,7 @@ def memory():
     for done in range(20, len(networks) + 1, 20):
         problem.trainings.train(networks[done - 20 : done], 1)
         worker = sum(child.memory_info().rss for child in myself.children())
-        print(
-            f"{done} networks: search {myself.memory_info().rss / 1e6:.0f} MB, worker {worker / 1e6:.0f} MB"
-        )
+        print(f"{done} networks: search {myself.memory_info().rss / 1e6:.0f} MB, worker {worker / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

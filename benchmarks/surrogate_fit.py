@@ -20,6 +20,4 @@ for forecast in (CurveForecast, SemanticForecast):
     model = forecast(seen, skill[:300])
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     tau = quality(model.predict(unseen)[0][:, 0], skill[300:, 0])["tau"]
-    print(
-        f"{forecast.__name__}: {seconds:.1f} s, process peak so far {peak:.2f} GB, tau on 30 unseen {tau:.2f}"
-    )
+    print(f"{forecast.__name__}: {seconds:.1f} s, process peak so far {peak:.2f} GB, tau on 30 unseen {tau:.2f}")

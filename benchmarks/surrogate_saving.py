@@ -43,9 +43,7 @@ def main():
         for mode in modes:
             engine, surrogate, settings = MODES[mode]
             options = {"surrogate": surrogate, "settings": search | settings, "workers": arguments.workers}
-            result = optimize(
-                problem, engine, representation, pop_size=12, evaluations=72, seed=seed, **options
-            )
+            result = optimize(problem, engine, representation, pop_size=12, evaluations=72, seed=seed, **options)
             rows.append({"mode": mode, "seed": seed, **outcome(result)})
     runs = pd.DataFrame(rows).set_index(["mode", "seed"]).astype(float)
     print(runs.round(4).to_string() if seeds <= 2 else "", summary(runs).round(4).to_string(), sep="\n")

@@ -36,9 +36,7 @@ def server(monkeypatch, tmp_path):
         server.reply, server.requests, server.finished = "whole", [], threading.Event()
         server.address = f"http://127.0.0.1:{server.server_port}"
         server.cache = tmp_path / "cache"
-        publish(
-            monkeypatch, f"{server.address}/uci/glass.data", f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
-        )
+        publish(monkeypatch, f"{server.address}/uci/glass.data", f"sha256:{hashlib.sha256(CONTENT).hexdigest()}")
         monkeypatch.setenv("MOO_NAS_DATA", str(server.cache))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("MOO_NAS_MIRROR", raising=False)
@@ -73,9 +71,7 @@ def test_a_failure_says_what_to_get_and_leaves_nothing(server, monkeypatch, repl
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2 if reply == "silent" else 30)
     with pytest.raises(UserError, match=cause) as error:
         download.fetch("glass")
-    assert f"Get {server.address}/uci/glass.data and save it as {server.cache / 'glass.data'}" in str(
-        error.value
-    )
+    assert f"Get {server.address}/uci/glass.data and save it as {server.cache / 'glass.data'}" in str(error.value)
     assert not list(server.cache.iterdir())
 
 

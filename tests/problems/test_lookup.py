@@ -26,9 +26,7 @@ def sentences(name):
 @pytest.fixture
 def half_table(tmp_path):
     """Every second sentence of grammar A, scoring higher the later it comes."""
-    rows = [
-        f"{text},{row / 1296},{row / 2592}\n" for row, text in enumerate(sentences("ge-cnn-cifar10")[::2])
-    ]
+    rows = [f"{text},{row / 1296},{row / 2592}\n" for row, text in enumerate(sentences("ge-cnn-cifar10")[::2])]
     (tmp_path / "phenotypes.csv").write_text("phenotype,accuracy,f1_score\n" + "".join(rows))
     return tmp_path / "phenotypes.csv"
 
@@ -68,9 +66,7 @@ def test_a_search_counts_absent_networks_as_failed(half_table, caplog):
 
 def test_repeats_are_averaged_whatever_their_spaces(tmp_path):
     trainings = [("1(Conv ),(Flatten),(Lr 0.01)", "0.25"), ("1(Conv),(Flatten),(Lr 0.01)", "0.75")]
-    records = [
-        {"fields": {"phenotype": text, "accuracy": score, "f1_score": "0E-20"}} for text, score in trainings
-    ]
+    records = [{"fields": {"phenotype": text, "accuracy": score, "f1_score": "0E-20"}} for text, score in trainings]
     (tmp_path / "dump.json").write_text(json.dumps(records))
     problem = get_problem("ge-cnn-pathmnist", data=tmp_path)
     assert problem.evaluate([trainings[1][0]]).values.tolist() == [[0.5, 0]]

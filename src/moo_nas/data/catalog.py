@@ -33,9 +33,7 @@ _MACRO = "https://raw.githubusercontent.com/xiusu/NAS-Bench-Macro/61a2bfc2ca0dce
 _MENDELEY = "https://data.mendeley.com/public-files/datasets/rscbjbr9sj/files"
 
 _YEAST = _file(f"{_UCI}/yeast/yeast.data", "7cf61776fc04f527f93bf57a327b863893a1225d82df02d457e8950173218258")
-_ABALONE = _file(
-    f"{_UCI}/abalone/abalone.data", "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f"
-)
+_ABALONE = _file(f"{_UCI}/abalone/abalone.data", "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f")
 _BREAKHIS = File("BreaKHis_v1.tar.gz", "http://www.inf.ufpr.br/vri/databases/BreaKHis_v1.tar.gz", None)
 
 DATA_SETS = {
@@ -59,9 +57,7 @@ DATA_SETS = {
                 f"{_UCI}/spect/SPECT.train",
                 "0fd0258bfc8eb986623a45890676465ee92e738a95fdc01a6aef893d9c920115",
             ),
-            _file(
-                f"{_UCI}/spect/SPECT.test", "a152d1812a84da3ad18e759ac3433e57f407a6871c2f2fe0dda6779c90d58b82"
-            ),
+            _file(f"{_UCI}/spect/SPECT.test", "a152d1812a84da3ad18e759ac3433e57f407a6871c2f2fe0dda6779c90d58b82"),
         ),
     ),
     "yeast1": DataSet("Yeast proteins: MIT", "Nakai (UCI, CC BY 4.0)", 0.09, (_YEAST,)),
@@ -90,11 +86,7 @@ DATA_SETS = {
         "Glass: float-processed building windows",
         "German (UCI, CC BY 4.0)",
         0.01,
-        (
-            _file(
-                f"{_UCI}/glass/glass.data", "dd67373f4baf2807345df02cbfef2093d342e61ad0d82a4fb79af43ef8ce449d"
-            ),
-        ),
+        (_file(f"{_UCI}/glass/glass.data", "dd67373f4baf2807345df02cbfef2093d342e61ad0d82a4fb79af43ef8ce449d"),),
     ),
     "parkinsons": DataSet(
         "Parkinson's voice recordings: healthy",
@@ -108,9 +100,7 @@ DATA_SETS = {
         ),
     ),
     "wine": DataSet("Wine: the first cultivar", "Aeberhard and Forina (UCI, CC BY 4.0)"),
-    "breast-cancer": DataSet(
-        "Wisconsin breast cancer: malignant", "Wolberg, Street and Mangasarian (UCI, CC BY 4.0)"
-    ),
+    "breast-cancer": DataSet("Wisconsin breast cancer: malignant", "Wolberg, Street and Mangasarian (UCI, CC BY 4.0)"),
     "digits": DataSet("1,797 handwritten digits, 8x8", "Alpaydin and Kaynak (UCI, CC BY 4.0)"),
     "cifar10": DataSet(
         "60,000 photographs of ten classes, 32x32",

@@ -69,12 +69,8 @@ def open_files(path: Path) -> Iterator[Files]:
                 files = {entry.filename: functools.partial(zipped.open, entry) for entry in entries}
             else:
                 tar = stack.enter_context(tarfile.open(path))
-                files = {
-                    entry.name: functools.partial(tar.extractfile, entry) for entry in tar if entry.isfile()
-                }
-        named = {
-            PurePosixPath(name.replace("\\", "/")): cast(Opener, opener) for name, opener in files.items()
-        }
+                files = {entry.name: functools.partial(tar.extractfile, entry) for entry in tar if entry.isfile()}
+        named = {PurePosixPath(name.replace("\\", "/")): cast(Opener, opener) for name, opener in files.items()}
         yield {name: opener for name, opener in named.items() if not any(map(_hidden, name.parts))}
 
 

@@ -111,7 +111,5 @@ def load_networks(name: str, data: str | Path | None = None) -> NetworkTable:
         if not trainings or not text.endswith(("\n", "]", "}")):
             raise damaged(source, expected)
         notices.warning(f"{source} has {len(trainings):,} networks; the full {name} has {table.size:,}.")
-    scores = {
-        network: tuple(map(fmean, zip(*trainings[network], strict=True))) for network in sorted(trainings)
-    }
+    scores = {network: tuple(map(fmean, zip(*trainings[network], strict=True))) for network in sorted(trainings)}
     return NetworkTable(table.grammar, table.measures, scores)

@@ -32,9 +32,7 @@ def split(
     if not all(map(len, parts)):
         units = f"{len(labels)} rows" if groups is None else f"{len(np.unique(group_of))} groups"
         why = "" if groups is None else " A group, such as a patient or the copies of one image, stays whole."
-        raise UserError(
-            f"{units} are too few to split by class into {len(shares)} parts.{why} Bring more data."
-        )
+        raise UserError(f"{units} are too few to split by class into {len(shares)} parts.{why} Bring more data.")
     limits = caps or [None] * len(parts)
     return [rows[sample(classes[rows], cap, random)] for rows, cap in zip(parts, limits, strict=True)]
 

@@ -62,9 +62,7 @@ _WINE = """alcohol malic_acid ash alcalinity_of_ash magnesium total_phenols flav
     proanthocyanins color_intensity hue od280_od315 proline label"""
 _NUCLEUS = """radius texture perimeter area smoothness compactness concavity concave_points symmetry
     fractal_dimension"""
-_CANCER = " ".join(
-    form.format(name) for form in ("mean_{}", "{}_error", "worst_{}") for name in _NUCLEUS.split()
-)
+_CANCER = " ".join(form.format(name) for form in ("mean_{}", "{}_error", "worst_{}") for name in _NUCLEUS.split())
 _SEX = {"M": "1", "F": "2", "I": "3"}
 
 TASKS = {

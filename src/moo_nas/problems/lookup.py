@@ -43,9 +43,7 @@ class LookupProblem(Problem):
         self.values = np.array(list(self.table.scores.values()))[:, [measures.index(one) for one in chosen]]
         self.row_of = {network: row for row, network in enumerate(self.table.scores)}
         self.objectives = [
-            Objective(one, reference=cap, unit=cap)
-            if one in COSTS
-            else Objective(one, True, reference=0.0, unit=1.0)
+            Objective(one, reference=cap, unit=cap) if one in COSTS else Objective(one, True, reference=0.0, unit=1.0)
             for one, cap in zip(chosen, self.values.max(axis=0).tolist(), strict=True)
         ]
 

@@ -137,12 +137,8 @@ def test_no_patient_or_copy_crosses_into_the_test_part(npz):
     patients = np.arange(40) // 2
     patients[0] = patients[-1]
     names = ("x", "y", "groups")
-    arrays = {
-        f"{name}_train": array[:32] for name, array in zip(names, (images, LABELS, patients), strict=True)
-    }
-    arrays |= {
-        f"{name}_test": array[32:] for name, array in zip(names, (images, LABELS, patients), strict=True)
-    }
+    arrays = {f"{name}_train": array[:32] for name, array in zip(names, (images, LABELS, patients), strict=True)}
+    arrays |= {f"{name}_test": array[32:] for name, array in zip(names, (images, LABELS, patients), strict=True)}
     train, validation, _ = load_images(npz(**arrays)).split((2, 1, 1), seed=0)
     assert sorted([*train, *validation]) == list(range(1, 30))
     assert not set(patients[train]) & set(patients[validation])

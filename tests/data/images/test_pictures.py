@@ -110,9 +110,7 @@ def test_folders_that_are_no_image_set(pets, monkeypatch):
 
 
 def test_groups_from_a_pattern(tmp_path):
-    draw(
-        tmp_path, *(f"{label}/p{patient}_{n}.png" for label in "ab" for patient in range(3) for n in range(2))
-    )
+    draw(tmp_path, *(f"{label}/p{patient}_{n}.png" for label in "ab" for patient in range(3) for n in range(2)))
     assert len(set(load_images(tmp_path, groups=r"p\d+").groups)) == 3
     with pytest.raises(UserError, match="not found in"):
         load_images(tmp_path, groups="patient")
@@ -123,9 +121,7 @@ def test_chest_xrays_are_grouped_by_patient(tmp_path):
     sick = ["person1_bacteria_1", "person1_virus_2", "person10_virus_3"]
     names = [f"train/NORMAL/{name}" for name in normal] + [f"train/PNEUMONIA/{name}" for name in sick]
     names += ["test/PNEUMONIA/person1_virus_6"]
-    draw(
-        tmp_path, *(f"{top}/{name}.jpeg" for name in names for top in ("chest_xray", "chest_xray/chest_xray"))
-    )
+    draw(tmp_path, *(f"{top}/{name}.jpeg" for name in names for top in ("chest_xray", "chest_xray/chest_xray")))
     images = load_images("chest-xray", tmp_path, size=8)
     assert (images.size, images.official_test.sum()) == (7, 1)
     assert sorted(np.unique(images.groups, return_counts=True)[1]) == [1, 1, 1, 2, 2]

@@ -111,9 +111,7 @@ def test_many_categories_are_bounded_and_names_stay_distinct(caplog):
     assert "text with 50 values" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "change", [{"take": "sum"}, {"fill": "x"}, {"fill": np.nan}, {"column": "b"}, {"format": "["}]
-)
+@pytest.mark.parametrize("change", [{"take": "sum"}, {"fill": "x"}, {"fill": np.nan}, {"column": "b"}, {"format": "["}])
 def test_damaged_data_is_refused(change):
     data = Encoder.fit(np.eye(2)).to_data()
     data["features"][0] |= change

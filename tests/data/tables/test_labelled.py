@@ -12,9 +12,7 @@ FEATURES = ["age", "weight", "balance", "city", "smoker", "seen"]
 @pytest.fixture
 def load(patients, write):
     def load(columns=None, **options):
-        return load_labelled(
-            write(patients.assign(**columns or {}).to_csv(index=False)), TableOptions(**options)
-        )
+        return load_labelled(write(patients.assign(**columns or {}).to_csv(index=False)), TableOptions(**options))
 
     return load
 

@@ -56,9 +56,7 @@ def test_values_and_types_are_exact(patients, write):
     frame = read_table(write(patients.to_csv(index=False)))
     assert [dtype.kind for dtype in frame.dtypes] == list("fffObMO")
     for name in patients:
-        pd.testing.assert_series_equal(
-            frame[name].astype(patients[name].dtype), patients[name], check_exact=True
-        )
+        pd.testing.assert_series_equal(frame[name].astype(patients[name].dtype), patients[name], check_exact=True)
 
 
 def test_arrow_and_the_csv_module_agree(patients, write, monkeypatch):

@@ -90,8 +90,7 @@ def read_npz(path: Path) -> Stack:
     images = [_stacked(_find(arrays, _IMAGES, part), path) for part in parts]
     counts = [len(stack) for stack in images]
     labels = [
-        _per_image(_find(arrays, _LABELS, part), n, "labels", path)
-        for part, n in zip(parts, counts, strict=True)
+        _per_image(_find(arrays, _LABELS, part), n, "labels", path) for part, n in zip(parts, counts, strict=True)
     ]
     patients = None
     if any(_find(arrays, _GROUPS, part) is not None for part in parts):
@@ -111,9 +110,7 @@ def read_unlabelled(path: Path) -> Pixels:
     found = [_find(arrays, _IMAGES, part) for part in reversed(_PARTS)]
     candidates = [array for array in found if array is not None] or [*arrays.values()][: len(arrays) == 1]
     if not candidates:
-        raise UserError(
-            f"{path} holds {', '.join(arrays) or 'nothing'}. Name the array of images x or images."
-        )
+        raise UserError(f"{path} holds {', '.join(arrays) or 'nothing'}. Name the array of images x or images.")
     return _stacked(candidates[0], path)
 
 
@@ -170,9 +167,7 @@ def _per_image(values: NDArray[Any] | None, count: int, what: str, path: Path) -
     elif values.ndim == 2 and values.dtype.kind in "buif" and (np.count_nonzero(values, axis=1) == 1).all():
         values = values.argmax(axis=1)
     if values.shape != (count,):
-        raise UserError(
-            f"{path} has {count:,} images but {what} of shape {values.shape}. Give each image one."
-        )
+        raise UserError(f"{path} has {count:,} images but {what} of shape {values.shape}. Give each image one.")
     if values.dtype.kind == "f":
         if not (np.isfinite(values) & (values == np.rint(values))).all():
             raise UserError(f"Some {what} in {path} are missing or fractions. Use whole numbers or text.")

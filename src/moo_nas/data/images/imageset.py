@@ -37,9 +37,7 @@ class ImageSet:
         """A digest of everything that a split and a training depend on."""
         return fingerprint(self.images, self.labels, self.groups, self.official_test)
 
-    def split(
-        self, shares: Sequence[float], seed: int, *, caps: Sequence[int | None] | None = None
-    ) -> list[Rows]:
+    def split(self, shares: Sequence[float], seed: int, *, caps: Sequence[int | None] | None = None) -> list[Rows]:
         """The row numbers of each part: stratified, shuffled and grouped. The last part is the held-out one.
 
         Where there is an official test part, that is the last part, and the other shares divide the rest.
@@ -51,14 +49,10 @@ class ImageSet:
             parts = split(self.labels, shares, seed, groups=self.groups, caps=caps)
         everywhere = functools.reduce(np.intersect1d, (self.labels[rows] for rows in parts))
         if thin := [name for label, name in enumerate(self.classes) if label not in everywhere]:
-            notices.warning(
-                f"Too few images or patients to be in every part of the split: {', '.join(thin)}."
-            )
+            notices.warning(f"Too few images or patients to be in every part of the split: {', '.join(thin)}.")
         return parts
 
-    def _around_official_test(
-        self, shares: Sequence[float], seed: int, caps: Sequence[int | None]
-    ) -> list[Rows]:
+    def _around_official_test(self, shares: Sequence[float], seed: int, caps: Sequence[int | None]) -> list[Rows]:
         test = np.flatnonzero(self.official_test)
         rest = np.flatnonzero(~np.isin(self.groups, self.groups[test]))
         if leaks := self.size - len(test) - len(rest):

@@ -69,9 +69,7 @@ def class_folders(paths: Iterable[PurePosixPath], groups: str | None = None) -> 
     tops = {path.parts[depth].lower() for path in inside}
     in_parts = bool(tops & {"train", "training"}) and any(len(path.parts) > depth + 2 for path in inside)
     if in_parts:
-        inside = [
-            path for path in inside if path.parts[depth].lower() in _PARTS and len(path.parts) > depth + 2
-        ]
+        inside = [path for path in inside if path.parts[depth].lower() in _PARTS and len(path.parts) > depth + 2]
     layout = {
         path: Entry(
             path.parts[depth + in_parts],
@@ -93,7 +91,5 @@ def _patient(path: PurePosixPath, groups: str | None) -> str:
     except re.error as error:
         raise UserError(f"groups must be a regular expression, such as 'patient[0-9]+': {error}.") from None
     if match is None:
-        raise UserError(
-            f"The groups pattern {groups!r} is not found in {path}. It must match every image's path."
-        )
+        raise UserError(f"The groups pattern {groups!r} is not found in {path}. It must match every image's path.")
     return match[1 if match.re.groups else 0]

@@ -34,9 +34,7 @@ def load_images(
     name = str(name_or_path)
     published = isinstance(name_or_path, str) and name in FULL_SIZES
     if groups is not None and (published or name.lower().endswith(".npz")):
-        raise UserError(
-            "A groups pattern is for your own folder of images. An .npz takes an array named groups."
-        )
+        raise UserError("A groups pattern is for your own folder of images. An .npz takes an array named groups.")
     if published:
         stack = read_published(name, data, size, largest)
     else:
@@ -45,9 +43,7 @@ def load_images(
     height, width, channels = stack.images.shape[1:]
     images = reshape(stack.images, choose_shape((height, width, min(channels, 3)), size, largest))
     if images.max() < 32:
-        notices.warning(
-            f"The images of {name} are nearly black. Save them so that they use their full range."
-        )
+        notices.warning(f"The images of {name} are nearly black. Save them so that they use their full range.")
     test = stack.test & ~stack.test.all()
     return ImageSet(name, images, labels, classes, _groups(stack.images, stack.patients), test)
 
@@ -67,9 +63,7 @@ def load_unlabelled(path: str | Path, shape: Shape) -> tuple[list[str], Pixels]:
 def _read_own(path: Path, size: int | None, largest: int, groups: str | None) -> arrays.Stack:
     if path.suffix.lower() == ".npz":
         return arrays.read_npz(path)
-    stack = pictures.read_pictures(
-        path, functools.partial(layouts.class_folders, groups=groups), size, largest
-    )
+    stack = pictures.read_pictures(path, functools.partial(layouts.class_folders, groups=groups), size, largest)
     if stack is None:
         raise UserError(
             f"{path} has no class folders with images in them.\n"
@@ -96,13 +90,9 @@ def _number_classes(stack: arrays.Stack, name: str) -> tuple[NDArray[np.int64], 
     spellings: dict[str, str] = {}
     for label in classes:
         if (other := spellings.setdefault(label.strip().casefold(), label)) != label:
-            raise UserError(
-                f"The classes {other!r} and {label!r} of {name} differ only in case or spaces. Rename one."
-            )
+            raise UserError(f"The classes {other!r} and {label!r} of {name} differ only in case or spaces. Rename one.")
     if not stack.test.all() and len(unseen := np.setdiff1d(labels, labels[~stack.test])):
-        raise UserError(
-            f"The class {classes[unseen[0]]!r} of {name} is only in the test part. Add it to training."
-        )
+        raise UserError(f"The class {classes[unseen[0]]!r} of {name} is only in the test part. Add it to training.")
     return labels.astype(np.int64), tuple(classes)
 
 

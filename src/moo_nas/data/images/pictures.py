@@ -42,9 +42,7 @@ def read_unlabelled(root: Path, shape: Shape) -> tuple[list[str], Pixels]:
     with open_files(root) as files:
         names = _picture_names(files)
         if not names:
-            raise UserError(
-                f"There are no images in {root}. Give {', '.join(sorted(SUFFIXES))} or .npz files."
-            )
+            raise UserError(f"There are no images in {root}. Give {', '.join(sorted(SUFFIXES))} or .npz files.")
         return [str(name) for name in sorted(names)], _decode_all(root, {n: files[n] for n in names}, shape)
 
 

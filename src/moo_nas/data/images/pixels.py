@@ -88,9 +88,7 @@ def open_picture(opener: Opener, source: object) -> Iterator["Image"]:
     except pillow.DecompressionBombError:
         raise too_large from None
     except Exception as error:  # Pillow's decoders and the archive readers raise many kinds.
-        raise UserError(
-            f"{source} is cut short, damaged, or not an image. Replace it or remove it."
-        ) from error
+        raise UserError(f"{source} is cut short, damaged, or not an image. Replace it or remove it.") from error
 
 
 def decode(opener: Opener, source: object, shape: Shape) -> Pixels:

@@ -73,14 +73,10 @@ def _locate(name: str, data: str | Path | None) -> Path:
     if (published := root / DATA_SETS[name].files[0].name).is_file():
         return published
     stem = _letters(name)
-    entries = [
-        entry for entry in root.iterdir() if entry.is_dir() or is_archive(entry) or entry.suffix == ".npz"
-    ]
+    entries = [entry for entry in root.iterdir() if entry.is_dir() or is_archive(entry) or entry.suffix == ".npz"]
     named = sorted(entry for entry in entries if _letters(entry.name).startswith(stem))
     if len(named) > 1:
-        raise UserError(
-            f"{root} holds both {named[0].name} and {named[1].name}. Name one of them with --data."
-        )
+        raise UserError(f"{root} holds both {named[0].name} and {named[1].name}. Name one of them with --data.")
     return named[0] if named else root
 
 

@@ -33,9 +33,7 @@ def readings(cells: pa.ChunkedArray) -> tuple[dict[str, Any], int]:
     """The column in UTC under each format that fits it in its own way; if none does, a row at fault."""
     text, present = cells.to_pandas(), cells.is_valid().to_numpy()
     examples = cells.drop_null()[:3].to_pylist()
-    formats = [
-        day + time for day in _DAYS for time in _TIMES if any(_fits(one, day + time) for one in examples)
-    ]
+    formats = [day + time for day in _DAYS for time in _TIMES if any(_fits(one, day + time) for one in examples)]
     found: dict[str, Any] = {}
     faults = []
     starts_with_year = pc.any(pc.match_substring_regex(pa.array(examples), r"^\d{4}-")).as_py()

@@ -96,9 +96,7 @@ def _closed_rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[t
     )
 
 
-def _read_regular(
-    path: Path, separator: str, width: int, skipped: int, encoding: str
-) -> list[pa.ChunkedArray] | None:
+def _read_regular(path: Path, separator: str, width: int, skipped: int, encoding: str) -> list[pa.ChunkedArray] | None:
     """Columns of text, or None for a file that needs the `csv` module's care."""
     if separator == " ":
         return None

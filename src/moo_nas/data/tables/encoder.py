@@ -60,9 +60,7 @@ class Encoder:
             raise UserError("No column varies from row to row, so there is nothing to learn from.")
         taken = set()
         for feature in features:
-            while feature["name"] in taken or (
-                feature["name"] in columns and feature["name"] != feature["column"]
-            ):
+            while feature["name"] in taken or (feature["name"] in columns and feature["name"] != feature["column"]):
                 feature["name"] += "'"
             taken.add(feature["name"])
         return cls(list(columns), features)
@@ -83,9 +81,7 @@ class Encoder:
         unnamed = self.inputs == [f"x{index}" for index in range(len(self.inputs))]
         if not hasattr(table, "columns") or (unnamed and not columns.keys() & set(self.inputs)):
             if len(columns) != len(self.inputs):
-                raise UserError(
-                    f"The table has {len(columns)} columns, but the model takes {len(self.inputs)}."
-                )
+                raise UserError(f"The table has {len(columns)} columns, but the model takes {len(self.inputs)}.")
             columns = dict(zip(self.inputs, columns.values(), strict=True))
         count = len(np.arange(len(table))[rows])
         if count * len(self.features) > 2 * MAX_CELLS:
@@ -114,9 +110,7 @@ class Encoder:
             found = standalone.match_columns(self.columns, list(grid.columns))
         grid.columns = {name: grid.columns[key] for name, key in found.items()}
         grid.categories = {feature["column"] for feature in self.features if feature["kind"] == "text"}
-        return interpret(
-            grid, options, {one["column"]: one["format"] for one in self.features if one["format"]}
-        )
+        return interpret(grid, options, {one["column"]: one["format"] for one in self.features if one["format"]})
 
     def to_data(self) -> dict[str, Any]:
         """What `from_data` and the exported `encode` take."""
@@ -128,9 +122,7 @@ class Encoder:
         with contextlib.suppress(KeyError, TypeError):
             inputs, features = list(data["inputs"]), list(data["features"])
             known = {name for name in inputs if isinstance(name, str)}
-            if len(known) == len(inputs) and all(
-                one["column"] in known and _is_sound(one) for one in features
-            ):
+            if len(known) == len(inputs) and all(one["column"] in known and _is_sound(one) for one in features):
                 return cls(inputs, features)
         raise UserError("The model's description of its columns is damaged. Export the model again.")
 
@@ -150,9 +142,7 @@ def _columns(table: Any) -> dict[str, Any]:
         return columns
     array = np.asarray(table)
     if array.ndim != 2:
-        raise UserError(
-            f"The table has shape {array.shape}. Give it a row for each case and a column for each value."
-        )
+        raise UserError(f"The table has shape {array.shape}. Give it a row for each case and a column for each value.")
     if array.dtype.kind in "US":
         array = array.astype(str).astype(object)
     return {f"x{index}": column for index, column in enumerate(array.T)}
@@ -206,16 +196,12 @@ def _levels(described: Feature, keys: NDArray[np.object_], codes: Selection) -> 
     """A 0 or 1 for each common value, of which missing is one. A value that is new or rare has only zeros."""
     column = described["column"]
     counts: Counter[str] = Counter()
-    for key, count in zip(
-        keys, np.bincount(np.arange(len(keys))[codes], minlength=len(keys)).tolist(), strict=True
-    ):
+    for key, count in zip(keys, np.bincount(np.arange(len(keys))[codes], minlength=len(keys)).tolist(), strict=True):
         counts[key] += count
     if sum(map(bool, keys)) > sum(map(bool, counts)):
         notices.warning(f"Values of {column!r} that differ only in letter case or spacing count as one.")
     if len(counts) > MAX_LEVELS:
-        notices.warning(
-            f"Column {column!r} is text with {len(counts):,} values; the {MAX_LEVELS} commonest are used."
-        )
+        notices.warning(f"Column {column!r} is text with {len(counts):,} values; the {MAX_LEVELS} commonest are used.")
     common = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_LEVELS]
     # Of two values, the rarer says all there is; one value says nothing.
     levels = common[1:] if len(counts) <= 2 else sorted(common)
@@ -231,14 +217,10 @@ def _levels(described: Feature, keys: NDArray[np.object_], codes: Selection) -> 
 
 
 def _is_sound(feature: Feature) -> bool:
-    constant = (
-        isinstance(feature["level"], str) if feature["take"] == "equals" else np.isfinite(feature["fill"])
-    )
+    constant = isinstance(feature["level"], str) if feature["take"] == "equals" else np.isfinite(feature["fill"])
     formats = (None, *standalone.NUMBER) if feature["kind"] == "number" else (None, str(feature["format"]))
     named = isinstance(feature["name"], str)
-    return bool(
-        named and constant and feature["take"] in _TAKES[feature["kind"]] and feature["format"] in formats
-    )
+    return bool(named and constant and feature["take"] in _TAKES[feature["kind"]] and feature["format"] in formats)
 
 
 @contextlib.contextmanager

@@ -112,9 +112,7 @@ def _read_workbook(file: Path, sheet: str | None) -> Grid:
         raise damaged(file, "a workbook without a password") from error
     chosen = max(sheets, key=lambda one: one.height * one.width)
     if sum(one.height > 0 for one in sheets) > 1:
-        notices.warning(
-            f"Reading {chosen.name!r}, the largest sheet of {file}; --set table.sheet=NAME reads another."
-        )
+        notices.warning(f"Reading {chosen.name!r}, the largest sheet of {file}; --set table.sheet=NAME reads another.")
     check_size(chosen.height, chosen.width, file)
     rows = [[_cell_text(cell) for cell in row] for row in chosen.to_python()]
     header = find_header(rows[:SAMPLE_ROWS], file)
@@ -150,17 +148,13 @@ def _read_arff(file: Path, encoding: str | None) -> Grid:
     try:
         document = arff.load(lines)
     except arff.ArffException as error:
-        raise UserError(
-            f"Line {error.line:,} of {file} does not fit its header. Correct or remove it."
-        ) from error
+        raise UserError(f"Line {error.line:,} of {file} does not fit its header. Correct or remove it.") from error
     names = [name for name, _ in document["attributes"]]
     check_size(len(document["data"]), len(names), file)
     grid = Grid(str(file), {}, target=roles.get("output", names)[-1])
     for index, (name, kind) in enumerate(document["attributes"]):
         if name == grid.target or name in roles.get("input", [name]):
-            grid.columns[name] = from_arrow(
-                pa.chunked_array([pa.array(row[index] for row in document["data"])])
-            )
+            grid.columns[name] = from_arrow(pa.chunked_array([pa.array(row[index] for row in document["data"])]))
         if isinstance(kind, list):
             grid.categories.add(name)
     return grid

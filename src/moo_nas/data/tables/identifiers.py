@@ -7,9 +7,7 @@ import pandas as pd
 
 _ID = {"id", "uuid", "guid"}
 _OWNERS = {"patient", "subject", "participant"}
-_ROW_NUMBER = re.compile(
-    r"unnamed: 0(\.\d+)?|index|level_0|row ?(number|num|no|names?)?|no\.?|#", re.IGNORECASE
-)
+_ROW_NUMBER = re.compile(r"unnamed: 0(\.\d+)?|index|level_0|row ?(number|num|no|names?)?|no\.?|#", re.IGNORECASE)
 _FEW = 20
 """An id with no more values than this, such as a shop's, is a category."""
 

@@ -72,9 +72,7 @@ def interpret_column(name: str, column: Any) -> tuple[pd.Series, str | None]:
         frame = interpret(Grid("the table", {name: cells}), TableOptions())
     except UserError as error:
         cause = str(error).partition("\n")[0]
-        raise UserError(
-            f"{cause}\nConvert it with pandas: to_numeric, to_datetime or astype('category')."
-        ) from None
+        raise UserError(f"{cause}\nConvert it with pandas: to_numeric, to_datetime or astype('category').") from None
     return frame[name], json.loads(frame.attrs[FORMATS]).get(name)
 
 
@@ -137,9 +135,7 @@ def _dates(
     return chosen[0], found[chosen[0]].to_numpy()
 
 
-def _decimal_mark(
-    name: str, cells: pa.ChunkedArray, grid: Grid, options: TableOptions, proven: set[str]
-) -> str:
+def _decimal_mark(name: str, cells: pa.ChunkedArray, grid: Grid, options: TableOptions, proven: set[str]) -> str:
     """For a column such as 1.234, 12.500: the other columns' mark, or else the only likely one."""
     if options.decimal:
         return {"point": ".", "comma": ","}[options.decimal]

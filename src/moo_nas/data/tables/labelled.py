@@ -52,9 +52,7 @@ def load_labelled(path: str | Path, options: TableOptions | None = None) -> Labe
         raise UserError(f"{grid.source} has one column. Separate the columns by commas, semicolons or tabs.")
     target = choose_target(grid, options.target)
     grouping = find_columns(grid, [] if options.groups in (None, "off") else [options.groups or ""])
-    ignored, kept, text = (
-        find_columns(grid, names) for names in (options.ignore, options.keep, options.text)
-    )
+    ignored, kept, text = (find_columns(grid, names) for names in (options.ignore, options.keep, options.text))
     if target in grouping:
         raise UserError(f"{target!r} is the target, so it cannot also be the groups. Name a column of ids.")
 
@@ -111,12 +109,8 @@ def _choose_features(
     if constant:
         notices.info(f"Not used as features, since they never vary: {_some(constant)}.")
     if owners and find_groups:
-        grouping = [
-            min(owners, key=lambda name: (not identifiers.names_people(name), -frame[name].nunique()))
-        ]
-        notices.warning(
-            f"Rows with one {grouping[0]!r} stay in one part; --set table.groups=off splits them freely."
-        )
+        grouping = [min(owners, key=lambda name: (not identifiers.names_people(name), -frame[name].nunique()))]
+        notices.warning(f"Rows with one {grouping[0]!r} stay in one part; --set table.groups=off splits them freely.")
     unused = {*ids, *constant, *grouping}
     return [name for name in frame if name not in unused], _groups(frame[grouping[0]]) if grouping else None
 
@@ -141,9 +135,7 @@ def _values(column: pd.Series) -> NDArray[np.generic]:
     elif column.dtype.kind == "M":
         values = column.to_numpy("datetime64[us]")
     else:
-        values = (
-            column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy(np.float64)
-        )
+        values = column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy(np.float64)
     return values
 
 

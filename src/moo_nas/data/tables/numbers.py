@@ -19,13 +19,9 @@ def readings(cells: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
         plain = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         cells, plain = _without_symbols(cells), None
-    if plain is not None and not any(
-        pc.any(pc.match_substring(part, ".")).as_py() for part in (cells[:20], cells)
-    ):
+    if plain is not None and not any(pc.any(pc.match_substring(part, ".")).as_py() for part in (cells[:20], cells)):
         return {"": plain}
-    found = {
-        mark: _read(cells, mark) for mark in NUMBER if (plain is None or mark == ",") and _fits(cells, mark)
-    }
+    found = {mark: _read(cells, mark) for mark in NUMBER if (plain is None or mark == ",") and _fits(cells, mark)}
     if plain is not None:
         found["."] = plain
     return {"": found["."]} if len(found) == 2 and found["."].equals(found[","]) else found
@@ -56,9 +52,7 @@ def _without_symbols(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """One currency sign or percent sign may run through a column; two different ones are a fault."""
     cells = _normal(cells)
     first = pc.extract_regex(cells[:1000], f"(?P<symbol>{SYMBOL})").drop_null()
-    return (
-        pc.replace_substring_regex(cells, f" ?[{first[0]['symbol'].as_py()}] ?", "") if len(first) else cells
-    )
+    return pc.replace_substring_regex(cells, f" ?[{first[0]['symbol'].as_py()}] ?", "") if len(first) else cells
 
 
 def _matches(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:

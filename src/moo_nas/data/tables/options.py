@@ -43,15 +43,11 @@ class TableOptions(Settings):
 
     target: str | None = setting(None, "The column to predict")
     positive: str | None = setting(None, "The class to detect; the rarest unless given")
-    groups: str | None = setting(
-        None, "A column, such as a patient's id, whose rows stay in one part; or off"
-    )
+    groups: str | None = setting(None, "A column, such as a patient's id, whose rows stay in one part; or off")
     ignore: tuple[str, ...] = setting((), "Columns that are not features")
     keep: tuple[str, ...] = setting((), "Columns that are features although they look like ids")
     text: tuple[str, ...] = setting((), "Columns of categories, although they look like numbers or dates")
-    decimal: Literal["point", "comma"] | None = setting(
-        None, "The decimal mark, where the file leaves it open"
-    )
+    decimal: Literal["point", "comma"] | None = setting(None, "The decimal mark, where the file leaves it open")
     dates: Literal["day-first", "month-first"] | None = setting(None, "How to read a date such as 01/02/2024")
     sheet: str | None = setting(None, "The sheet of a workbook")
     encoding: str | None = setting(None, "The encoding of a text file that is not Unicode, such as cp1252")
@@ -65,8 +61,6 @@ def is_table(path: str | Path) -> bool:
 def check_size(rows: int, columns: int, source: object) -> None:
     """Refuse a table that is past the limits."""
     if columns > MAX_COLUMNS:
-        raise UserError(
-            f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer of them."
-        )
+        raise UserError(f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer of them.")
     if rows * columns > MAX_CELLS:
         raise UserError(f"{source} has more than the limit of {MAX_CELLS:,} cells. Use a sample of its rows.")

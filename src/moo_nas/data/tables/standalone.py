@@ -61,9 +61,7 @@ def parse(feature: Mapping[str, Any], cells: Any) -> Any:
     else:
         values = np.array([_parse_cell(feature, cell) for cell in cells], dtype=np.float64)
     if np.isinf(values).any():
-        raise ValueError(
-            f"Column {feature['column']!r} holds infinity. Put a number there, or leave it empty."
-        )
+        raise ValueError(f"Column {feature['column']!r} holds infinity. Put a number there, or leave it empty.")
     return values
 
 

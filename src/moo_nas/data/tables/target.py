@@ -55,9 +55,7 @@ def choose_positive(labels: NDArray[np.intp], classes: list[str], target: str, w
     """The position of the class to detect: the wanted one, or else the rarest."""
     if len(classes) < 2:
         held = f"only one class, {classes[0]!r}" if classes else "no labels"
-        raise UserError(
-            f"The target {target!r} has {held}. Bring rows of both classes, or name another --target."
-        )
+        raise UserError(f"The target {target!r} has {held}. Bring rows of both classes, or name another --target.")
     counts = np.bincount(labels, minlength=len(classes))
     folded = [label.casefold() for label in classes]
     if wanted is not None and _label(wanted).casefold() in folded:

@@ -28,10 +28,9 @@ TASKS = ["ion", "spect", "yeast1", "yeast2", "abal1", "abal2", "climate", "glass
 
 
 def gplearn(seed):
-    """A quarter of its default budget of 1,000 x 20."""
     from gplearn.genetic import SymbolicClassifier
 
-    classifier = SymbolicClassifier(population_size=500, generations=10, class_weight="balanced", random_state=seed)
+    classifier = SymbolicClassifier(class_weight="balanced", random_state=seed)
     return make_pipeline(StandardScaler(), classifier)
 
 

@@ -182,3 +182,18 @@ def test_the_logistic_fit_is_scikit_learns():
     ours = Logistic.fit(sample.features.T, sample, np.zeros(5), 0)
     theirs = LogisticRegression(C=1e9).fit(sample.features, sample.positive, sample_weight=8000 * sample.weights)
     assert ours.weights == pytest.approx(theirs.coef_[0], abs=0.01)
+
+
+@pytest.mark.parametrize("mode", ["vote", "formula"])
+def test_a_wild_value_does_not_flatten_its_column(mode):
+    table = X.copy()
+    table[:2, 2], table[:, 4] = (1e9, -1e9), table[:, 4] * 1e-200
+    model = quick(mode).fit(table, X[:, 2] + X[:, 3] > 2)
+    assert roc_auc_score(NEW_X[:, 2] + NEW_X[:, 3] > 2, model.decision_function(NEW_X)) > 0.99
+
+
+def test_an_unusable_table_gets_a_clear_message():
+    with pytest.raises(UserError, match="empty"):
+        quick().fit(pd.DataFrame({"dose": []}), [])
+    with pytest.raises(UserError, match="'x0' holds values past"):
+        quick().fit(X * [1e200, 1, 1, 1, 1], Y)

@@ -52,9 +52,11 @@ class Training:
 
 def checked_table(table: Any) -> Any:
     """A data frame as it is, for the encoder to read; anything else as a 2-D array."""
-    if isinstance(table, pd.DataFrame) and table.size:
-        return table
-    return check_array(table, dtype=None, ensure_all_finite=False)
+    if not isinstance(table, pd.DataFrame):
+        return check_array(table, dtype=None, ensure_all_finite=False)
+    if table.empty:
+        raise UserError(f"The table is empty: its shape is {table.shape}. Give it rows and columns.")
+    return table
 
 
 def _checked_target(target: Any) -> Array:

@@ -14,6 +14,8 @@ from moo_nas.core.program import CONSTANT, MAX_NODES, NODE, VARIABLE, Program
 from moo_nas.core.vocabulary import Vocabulary
 from moo_nas.problems.tabular.operations import OP, vocabulary
 
+MAX_VALUE = 1e100
+
 _VARIABLE, _CONSTANT, _SUB, _DIV = OP[VARIABLE], OP[CONSTANT], OP["sub"], OP["div"]
 
 
@@ -27,6 +29,8 @@ class ScaledVocabulary(Vocabulary):
     def __init__(
         self, columns: Sequence[str], functions: Collection[str], constants: Sequence[float], features: Floats
     ) -> None:
+        if (sizes := np.abs(features).max(axis=0)).max() > MAX_VALUE:
+            raise UserError(f"{columns[sizes.argmax()]!r} holds values past {MAX_VALUE:g}. Rescale or correct them.")
         variable, *others = vocabulary(columns, functions, constants).operations
         further = tuple((len(columns) + column,) for column in range(len(columns)))
         super().__init__([replace(variable, choices=further), *others], columns)
@@ -56,7 +60,7 @@ def _standards(features: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation with its tails pulled in, to two digits of the deviation."""
     clipped = np.clip(features, *np.quantile(features, [0.02, 0.98], axis=0))
     clipped = np.where(np.ptp(clipped, axis=0) > 0, clipped, features)
-    scales = np.where(np.ptp(clipped, axis=0) > 0, clipped.std(axis=0), 1.0).tolist()
+    scales = np.where(np.ptp(clipped, axis=0) > 1 / MAX_VALUE, clipped.std(axis=0), 1.0).tolist()
     places = [1 - math.floor(math.log10(scale)) for scale in scales]
     centres = clipped.mean(axis=0).tolist()
     return np.array(list(map(round, centres, places))), np.array(list(map(round, scales, places)))

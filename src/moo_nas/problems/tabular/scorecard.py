@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,18 @@ RAMP_SIZE = 0.4
 """A ramp's deviation beside a straight line's 1, so that the penalty favours lines."""
 
 _PENALTIES = np.logspace(-4, 1, 11)
+
+
+class _Ramp(NamedTuple):
+    """A column held between two bounds."""
+
+    column: int
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        floored = f"x[{self.column}]" if self.low == -np.inf else f"max(x[{self.column}],{self.low!r})"
+        return floored if self.high == np.inf else f"min({floored},{self.high!r})"
 
 
 @dataclass(frozen=True)
@@ -37,26 +50,27 @@ class Scorecard:
     def fit(sample: Sample) -> "Scorecard":
         columns = sample.features.T
         ranking = np.argsort(-_relevance(sample), kind="stable")
-        lines = np.sort(ranking[:MAX_LINES])
-        terms, values = [f"x[{column}]" for column in lines], [*columns[lines]]
-        hinges = terms.copy()
-        bent = np.sort(ranking[:MAX_CURVES])
-        for column, quartiles in zip(bent, np.quantile(columns[bent], [0.25, 0.5, 0.75], axis=1).T, strict=True):
-            knots = _knots(columns[column], quartiles)
-            hinges += [f"{side}(x[{column}],{knot!r})" for knot in knots for side in ("min", "max")]
-            for low, high in pairwise([None, *knots, None] if knots else []):
-                floored = f"x[{column}]" if low is None else f"max(x[{column}],{low!r})"
-                terms.append(floored if high is None else f"min({floored},{high!r})")
-                values.append(np.clip(columns[column], low, high))
-        design = sample.centred(np.array(values))
-        varies = np.ptp(design, axis=1) > 0
+        lines: list[_Ramp] = []
+        ramps: list[_Ramp] = []
+        hinges: list[_Ramp] = []
+        chosen, bent = np.sort(ranking[:MAX_LINES]), set(ranking[:MAX_CURVES])
+        quantiles = np.quantile(columns[chosen], [0.02, 0.25, 0.5, 0.75, 0.98], axis=1).T
+        for column, (low, *quartiles, high) in zip(chosen, quantiles, strict=True):
+            floor, ceiling = _fences(columns[column], low, high)
+            knots = _knots(columns[column], quartiles) if column in bent else []
+            lines.append(_Ramp(column, floor, ceiling))
+            ramps += [_Ramp(column, *ends) for ends in pairwise([floor, *knots, ceiling] if knots else [])]
+            hinges += [_Ramp(column, *ends) for knot in knots for ends in ((floor, knot), (knot, ceiling))]
+        design = sample.centred(np.array([np.clip(columns[at], low, high) for at, low, high in lines + ramps]))
+        varies = np.ptp(design, axis=1) > 1e-100
         units = varies / np.where(varies, design.std(axis=1), 1)
         units[len(lines) :] *= RAMP_SIZE
         design *= units[:, None]
         weights, left_out = _ridge(design, sample)
         straight, straight_left_out = _ridge(design[: len(lines)], sample)
         weights[: len(lines)] += straight
-        return Scorecard(terms, weights * units / 2, weights @ design / 2, (left_out + straight_left_out) / 2, hinges)
+        terms, shorter = [*map(str, lines + ramps)], [*map(str, lines + hinges)]
+        return Scorecard(terms, weights * units / 2, weights @ design / 2, (left_out + straight_left_out) / 2, shorter)
 
 
 def distil(
@@ -68,9 +82,9 @@ def distil(
     """
     roots = np.sqrt(weights / weights.sum())
     design, goal = (((each - (each @ roots**2)[..., None]) * roots) for each in (values, target))
-    lengths = np.sqrt(np.einsum("ij,ij->i", design, design)) + 1e-300
+    lengths = np.sqrt(np.einsum("ij,ij->i", design, design)) + 1e-100
     design /= lengths[:, None]
-    reach, novelty = design @ goal, (np.ptp(values, axis=1) > 0).astype(float)
+    reach, novelty = design @ goal, (np.ptp(values, axis=1) > 1e-90).astype(float)
     total = left = float(goal @ goal) + 1e-300
     chosen: list[int] = []
     overlaps = np.empty((0, len(values)))
@@ -97,6 +111,13 @@ def _relevance(sample: Sample) -> Floats:
     shapes = (centred, sample.centred(np.abs(centred)))
     gaps = [(each @ (sample.signs * sample.weights)) ** 2 / (each**2 @ sample.weights + 1e-300) for each in shapes]
     return np.asarray(np.maximum(*gaps))
+
+
+def _fences(column: Floats, low: float, high: float) -> tuple[float, float]:
+    """Bounds for wild values, such as 99999 for "unknown", which would flatten the line through all the others."""
+    span = high - low
+    floor = snapped(low - span, span / 10) if span and column.min() < low - 2 * span else -np.inf
+    return floor, snapped(high + span, span / 10) if span and column.max() > high + 2 * span else np.inf
 
 
 def _knots(column: Floats, quartiles: Sequence[float]) -> list[float]:

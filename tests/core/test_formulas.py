@@ -8,6 +8,7 @@ import pytest
 from moo_nas import UserError
 from moo_nas.problems.tabular.interpreter import Interpreter
 from moo_nas.problems.tabular.operations import FUNCTIONS, vocabulary
+from moo_nas.problems.tabular.rates import Rates
 
 NAMES = ["a", "b", "two words", "lambda", "x); import os", "sin"]
 SPACE = vocabulary(NAMES)
@@ -42,6 +43,7 @@ def test_functions(name):
     [
         ("a", A),
         ("1.5e-1", 0.15),
+        ("(a < b) < 0.5", A >= B),
         ("a+b*a-b-1", A + B * A - B - 1),
         (
             "( x0 - x[1] ) * x[:, 0] / 4 / ARG1",
@@ -81,6 +83,7 @@ def test_numbers_are_exact():
         ("", "ends too early"),
         ("a b", "not a formula"),
         ("a)", "not a formula"),
+        ("0 < a + 1 < 2", "cannot be chained"),
         ("a + *", "not a formula"),
         ("$1 + a", "not a formula"),
         ("1e999", "not a formula"),
@@ -104,3 +107,9 @@ def test_random_text_is_refused_or_gives_a_sound_program():
         read += 1
         assert all(0 <= source < at for at, (_, inputs, _) in enumerate(program.steps()) for source in inputs)
     assert read > 150
+
+
+def test_the_semantics_of_a_large_table_cover_both_classes():
+    positive, semantics = np.arange(1000) % 5 == 0, np.zeros(100, np.float32)
+    Rates.over(positive[:, None].astype(float), positive).score(SPACE.parse("a").nodes, np.zeros(2), semantics)
+    assert semantics.sum() == 20

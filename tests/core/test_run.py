@@ -3,11 +3,24 @@ import os
 import random
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from moo_nas import FunctionProblem, Scores, UserError, get_algorithm, get_problem, get_representation, optimize, start
+from moo_nas import (
+    Algorithm,
+    FunctionProblem,
+    Plan,
+    Problem,
+    Scores,
+    UserError,
+    get_algorithm,
+    get_problem,
+    get_representation,
+    optimize,
+    start,
+)
 from moo_nas.core import checkpoint, registry
 from moo_nas.core.problem import Evaluator
 
@@ -228,3 +241,42 @@ def test_an_interrupt_leaves_the_fused_loop_and_the_run_can_go_on():
     with pytest.raises(KeyboardInterrupt):
         run.finish()
     assert run.finish().texts == optimize(LINE, "paes", evaluations=5000).texts
+
+
+def test_an_outside_tuple_is_never_compiled_into_the_loop():
+    class Newest(NamedTuple):
+        slot: np.ndarray
+
+        def select(self, population, parents, random):
+            parents[:, 0] = self.slot[0]
+
+        def survive(self, population, children, random):
+            self.slot[0] = children[-1]
+
+        def kept(self):
+            return self.slot
+
+    class Walk(Algorithm):
+        def start(self, setup):
+            return Plan(Newest(np.zeros(1, int)), initial=1, brood=1, capacity=1)
+
+    assert optimize("zdt1", Walk(), evaluations=5000).evaluations == 5000
+
+
+def test_scores_and_vectors_of_the_wrong_shape_are_refused():
+    class Narrow(Problem):
+        space, objectives = LINE.space, LINE.objectives
+
+        def evaluate(self, phenotypes, semantics=False):
+            return Scores(np.zeros((len(phenotypes), 1)))
+
+    with pytest.raises(UserError, match="100 rows of 2 values"):
+        optimize(Narrow())
+    assert "12 variables" in get_problem("dtlz2").evaluate([[0.5]]).errors[0]
+
+
+def test_a_vectorized_function_of_one_objective_is_called_once():
+    sizes = []
+    problem = FunctionProblem(lambda x: sizes.append(len(x)) or x[:, 0], bounds=[(0, 1)], objectives=1, vectorized=True)
+    optimize(problem, pop_size=4, evaluations=4)
+    assert sizes == [4]

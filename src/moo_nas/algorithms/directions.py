@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from moo_nas.core.arrays import Floats
-from moo_nas.core.errors import UserError, notices
+from moo_nas.core.errors import UserError, warn_once
 
 
 def directions(engine: str, pop_size: int, objectives: int) -> Floats:
@@ -19,13 +19,8 @@ def directions(engine: str, pop_size: int, objectives: int) -> Floats:
         )
     weights = _layers(pop_size, objectives)
     if len(weights) != pop_size:
-        _announce(f"{engine} keeps {len(weights)} members, not {pop_size}: one for each evenly spread direction.")
+        warn_once(f"{engine} keeps {len(weights)} members, not {pop_size}: one for each evenly spread direction.")
     return weights.copy()
-
-
-@functools.cache
-def _announce(message: str) -> None:
-    notices.warning(message)
 
 
 @functools.lru_cache(maxsize=8)

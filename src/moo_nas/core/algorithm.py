@@ -15,7 +15,7 @@ MAX_POPULATION = 20_000
 
 
 class Engine(Protocol):
-    """The state of a search: a `NamedTuple` of arrays, or an object whose attributes are plain data."""
+    """The state of a search: an object whose attributes are plain data, or a `NamedTuple` of arrays."""
 
     def select(self, population: Population, parents: Ints, random: Random) -> None:
         """Fill each row of `parents` with the slots of a mother and a father. Both start as `NOBODY`."""

@@ -1,6 +1,7 @@
 """The errors and notices that users see."""
 
 import difflib
+import functools
 import importlib
 import logging
 from collections.abc import Iterable
@@ -8,6 +9,12 @@ from types import ModuleType
 
 notices = logging.getLogger("moo_nas")
 """Warnings always show; the command line also shows the info level. Both go to standard error."""
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    """For what every run of a study would repeat."""
+    notices.warning(message)
 
 
 class UserError(ValueError):

@@ -50,12 +50,11 @@ def portable(method: Function) -> Function:
 
 
 def is_compiled(part: object) -> bool:
-    """Whether a kernel can take `part`."""
+    """Whether our kernels may take `part`: not one from outside the package, whose edits the cache cannot see."""
     kind: Any = type(part)
-    return isinstance(part, _NATIVE) and (not _is_mixed(kind) or all(map(is_compiled, cast(Any, part))))
-
-
-_NATIVE = (np.ndarray, int, float, tuple)
+    if not isinstance(part, tuple):
+        return isinstance(part, np.ndarray | int | float)
+    return kind.__module__.startswith("moo_nas.") and (not _is_mixed(kind) or all(map(is_compiled, part)))
 
 
 @functools.cache
@@ -78,8 +77,11 @@ class _Portable:
 @functools.cache
 def _cache_folder() -> str:
     """A folder for this very source: Numba alone would not notice a change in a kernel's callee."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"moo_nas.core.jit" in source))
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"moo_nas.core.jit" in source or path.stem in ("program", "operations"):  # kernels freeze their constants
+            digest.update(source)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("moo-nas") / "kernels"
     return str(Path(root) / digest.hexdigest()[:16])
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from moo_nas.core.arrays import Array, Ints
+from moo_nas.core.errors import UserError
 from moo_nas.core.jit import call_python, kernel, portable
 from moo_nas.core.population import INVALID, MEASURED, PREDICTED, RAISED, Population
 from moo_nas.core.problem import Evaluator, Scorer, Scores, reason
@@ -73,13 +74,17 @@ class EvaluatorJudge:
         return slots, phenotypes
 
     def record(self, population: Population, slots: Sequence[int], scores: Scores) -> None:
+        if np.shape(scores.values) != (shape := (len(slots), population.values.shape[1])):
+            raise UserError(f"The scores must be {shape[0]} rows of {shape[1]} values, not {np.shape(scores.values)}.")
+        if population.semantics.shape[1] and scores.semantics is None:
+            raise UserError("This engine needs semantics. Give them as Scores(values, semantics=...).")
         rows = slice(slots[0], slots[0] + 1) if len(slots) == 1 else np.array(slots)
         population.values[rows] = scores.values
         population.violation[rows] = 0.0 if scores.violation is None else scores.violation
         population.status[rows] = (
             MEASURED if scores.measured is None else np.where(scores.measured, MEASURED, PREDICTED)
         )
-        if scores.semantics is not None and population.semantics.shape[1]:
+        if population.semantics.shape[1]:
             population.semantics[rows] = scores.semantics
         for row, why in sorted(scores.errors.items()):
             self.fail(population, slots[row], why)

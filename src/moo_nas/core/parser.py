@@ -15,11 +15,12 @@ from moo_nas.core.jit import ZERO, kernel
 from moo_nas.core.program import CONSTANT, MAX_NODES, VARIABLE, Operation
 
 INFIX = {"or": 1, "and": 2, "|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "**": 8}
-INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], 4)
+COMPARISON = 4
+INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], COMPARISON)
 PREFIX = {"not": 3, "~": 3, "-": 7}
 _POWER = INFIX["**"]
 
-UNKNOWN, MALFORMED, WRONG_ARITY, NO_COLUMN, TOO_LARGE = range(-1, -6, -1)
+UNKNOWN, MALFORMED, WRONG_ARITY, NO_COLUMN, TOO_LARGE, CHAINED = range(-1, -7, -1)
 
 _LEAF, _CALL, _PREFIX, _INFIX, _INDEX = range(5)
 _OP, _ARITY, _DETAIL = range(3)
@@ -245,6 +246,8 @@ class Parser(NamedTuple):
                     op, arity, detail = self.words[row, _OP], 2, self.words[row, _DETAIL]
                 while top > 0 and waiting[top - 1, _DETAIL] >= detail + (detail == _POWER):
                     top -= 1
+                    if detail == waiting[top, _DETAIL] == COMPARISON:
+                        return CHAINED
                     depth = self.emit(out, size, depth, waiting[top, _OP], waiting[top, _ARITY], 0.0)
                     size += 1
                 if closes and (top > 0) != (byte in (_CLOSE, _COMMA)):

@@ -78,6 +78,8 @@ class Problem:
     """Whether scoring is the cost. The front is then drawn from every measured candidate."""
     refines: bool = False
     """Whether a result's front comes from `refine`."""
+    trains: bool = False
+    """Whether it sends its own work to workers and keeps it in a store. A study then calls its `connect`."""
     cases: int = 0
     """The length of a candidate's semantics; 0 if the problem has none."""
 

@@ -118,10 +118,6 @@ class Run:
                 return
             raise UserError("There is nothing to score. Call ask before each tell.")
         search, (start, stop, slots, _) = self._state.search, self._asked
-        if np.shape(scores.values) != (shape := (len(slots), len(self.problem.objectives))):
-            raise UserError(f"tell needs {shape[0]} rows of {shape[1]} values, not shape {np.shape(scores.values)}.")
-        if search.population.semantics.shape[1] and scores.semantics is None:
-            raise UserError(f"{self.algorithm.label} needs semantics. Tell it Scores(values, semantics=...).")
         self._state.outside.record(search.population, slots, scores)
         self._asked = None
         search.commit(start, stop)

@@ -60,7 +60,10 @@ class Box(Space):
         return vector.copy()
 
     def pack(self, phenotype: Any) -> Floats:
-        return np.asarray(phenotype, dtype=float)
+        vector = np.ascontiguousarray(phenotype, dtype=float)
+        if vector.shape != self.low.shape:
+            raise UserError(f"The space has {len(self.low)} variables, but a vector has shape {vector.shape}.")
+        return vector
 
     def show(self, phenotype: Floats) -> str:
         return str(phenotype.tolist())

@@ -132,6 +132,7 @@ class Vocabulary(TextSpace):
             parser.MALFORMED: f"it is not a formula at {rest[:20]!r}" if rest else "it ends too early",
             parser.WRONG_ARITY: f"a call has the wrong number of arguments before {rest[:20]!r}",
             parser.NO_COLUMN: f"the columns are x[0] to x[{len(self.variables) - 1}]",
+            parser.CHAINED: "comparisons cannot be chained, so write a < b and b < c",
             parser.TOO_LARGE: f"it is over the limit of {MAX_NODES:,} nodes",
         }[size]
         raise UserError(f"Cannot read {text[:80]!r}: {cause}.")
@@ -159,7 +160,7 @@ class Vocabulary(TextSpace):
         if operation.arity == 2 and symbol in parser.INFIX:
             binding = parser.INFIX[symbol]
             (left, left_binding), (right, right_binding) = inputs
-            left = f"({left})" if left_binding < binding else left
+            left = f"({left})" if left_binding < binding + (binding == parser.COMPARISON) else left
             right = f"({right})" if right_binding <= binding else right
             return f"{left} {symbol} {right}", binding
         arguments = ", ".join(text for text, _ in inputs)

@@ -64,7 +64,7 @@ class FunctionProblem(Problem):
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         if self.vectorized and self.function is not None and not semantics and len(phenotypes) > 1:
             try:
-                values = np.asarray(self.function(np.array(phenotypes)), dtype=float)
+                values = np.c_[np.asarray(self.function(np.array(phenotypes)), dtype=float)]
                 limits = np.zeros(len(values)) if self.limits is None else self.limits(np.array(phenotypes))
                 if values.shape == (len(phenotypes), len(self.objectives)):
                     return Scores(values, np.maximum(limits, 0).reshape(len(values), -1).sum(axis=1))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moo_nas.core.arrays import Array, Ints
-from moo_nas.core.errors import UserError
+from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.jit import copy, kernel, portable
 from moo_nas.core.program import MAX_NODES
 from moo_nas.core.random import Random
@@ -44,6 +44,8 @@ class Linear(Representation):
     def bind(self, space: Vocabulary) -> Variation:
         if self.min_length > self.max_length:
             raise UserError(f"min_length ({self.min_length}) must not exceed max_length ({self.max_length}).")
+        if self.initial_length > max(self.max_length, Linear.initial_length):
+            warn_once(f"New genomes stop at max_length ({self.max_length}), short of initial_length. Raise both.")
         code = Code(
             primitives=space.primitives,
             registers=self.registers,

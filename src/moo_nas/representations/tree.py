@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moo_nas.core.arrays import Array, Ints
-from moo_nas.core.errors import UserError
+from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.jit import copy, kernel
 from moo_nas.core.program import MAX_NODES
 from moo_nas.core.random import Random
@@ -35,6 +35,8 @@ class Tree(Representation):
     def bind(self, space: Vocabulary) -> Variation:
         if self.min_depth > self.max_depth:
             raise UserError(f"min_depth ({self.min_depth}) must not exceed max_depth ({self.max_depth}).")
+        if self.initial_depth > max(self.max_depth, Tree.initial_depth):
+            warn_once(f"New trees stop at max_depth ({self.max_depth}), short of initial_depth. Raise max_depth too.")
         widest = int(space.primitives.arity.max())
         if sum(widest**level for level in range(self.min_depth + 1)) > self.max_nodes:
             raise UserError(

@@ -35,16 +35,19 @@ class Bench:
         cell = self.cells[job.cell]
         run = cell.start(job.seed, self.workers)
         with closing(run.evaluator):
-            checkpoint = None if job.place is None else _resumed(run, job.place)
+            checkpoint = None if job.place is None else _resumed(run, job.place, cell.arguments["surrogate"] is None)
             result = run.finish(progress, checkpoint, keep_after=WORTH_A_CHECKPOINT)
         return serialised(_record(cell.entry, result))
 
 
-def _resumed(run: Run, place: Path) -> Path:
-    """The run's checkpoint. If it has none yet, the run continues from one of a smaller budget."""
+def _resumed(run: Run, place: Path, extends: bool) -> Path:
+    """The run's checkpoint. If it has none yet and `extends`, the run continues from one of a smaller budget.
+
+    A surrogate ranks a brood together, so a budget that cut one changes the run. It replays from the store instead.
+    """
     seed = place.name.partition("-")[0]
     saved = {int(path.stem.partition("-")[2]): path for path in place.parent.glob(f"{seed}-*.npz")}
-    if run.budget not in saved and (smaller := [budget for budget in saved if budget < run.budget]):
+    if extends and run.budget not in saved and (smaller := [budget for budget in saved if budget < run.budget]):
         run.load(saved[max(smaller)])
     return place.with_suffix(".npz")
 

@@ -50,7 +50,7 @@ def export(folder: Folder, run: RunRecord, path: Path, data: str | None = None) 
     recorded, found = folder.problems[run.problem].data, plain(problem.describe())
     shared = [{key: each[key] for key in recorded.keys() & found.keys()} for each in (recorded, found)]
     check_same(shared[0], shared[1], f"{folder.path} has {run.problem}", "Give the study's own data with --data.")
-    if hasattr(problem, "connect"):
+    if problem.trains:
         problem.connect(store=folder.store, workers=None)
     problem = problem.for_run(run.seed, run.repr)
     if not hasattr(problem, "export"):

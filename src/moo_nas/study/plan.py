@@ -63,8 +63,7 @@ class Cell:
 
     @property
     def trains(self) -> bool:
-        """Whether the problem sends its own work to workers, and keeps it in a store."""
-        return hasattr(self.problem, "connect")
+        return self.problem.trains
 
 
 class Plan:

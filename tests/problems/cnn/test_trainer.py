@@ -54,7 +54,8 @@ def test_measures_match_scikit_learn():
 
 
 @pytest.mark.parametrize(
-    ("curve", "stops"), [([0.1, 0.2, 0.3], True), ([0.1, 0.6, 0.5, 0.5], False), ([0.6, 0.5, 0.6, 0.4], True)]
+    ("curve", "stops"),
+    [([0.1, 0.2, 0.3], False), ([0.1, 0.3, 0.2], True), ([0.1, 0.6, 0.5, 0.5], False), ([0.6, 0.5, 0.6, 0.4], True)],
 )
 def test_early_stopping_waits_for_a_best_above_the_baseline(curve, stops):
     assert stalled(np.array(curve), 3) == stops

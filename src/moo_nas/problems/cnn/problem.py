@@ -33,7 +33,7 @@ class CNNProblem(Problem):
     """
 
     section = "cnn"
-    expensive = True
+    expensive = trains = True
     Settings = CNNSettings
     space: LayerSpace
 
@@ -142,7 +142,7 @@ class CNNProblem(Problem):
         incidental = ("data", "store", "watts", "time_limit")
         settings = {name: value for name, value in self.settings.values().items() if name not in incidental}
         parts = {part: len(getattr(self.parts, part)) for part in ("train", "validation", "test")}
-        return {**settings, **self._data, "shape": list(self.space.shape), **parts}
+        return {**settings, **self._data, "backend": self.trainer.backend, "shape": list(self.space.shape), **parts}
 
     def _announce(self) -> None:
         if self.preset == "default" and not self._announced:

@@ -74,7 +74,8 @@ class CnnTrainer:
     def __init__(self, parts: Parts, recipe: Recipe) -> None:
         self.parts, self.recipe = parts, recipe
         data = fingerprint(parts.images, parts.labels, parts.train, parts.validation, parts.fitness, parts.test)
-        self.key = ",".join([data, *(f"{name}={value}" for name, value in recipe.values().items())])
+        self.backend = os.environ.get("KERAS_BACKEND", "tensorflow")
+        self.key = ",".join([data, self.backend, *(f"{name}={value}" for name, value in recipe.values().items())])
 
     def __call__(self, job: Job) -> tuple[Training, bytes]:
         _start_keras(self.recipe.threads)
@@ -179,10 +180,10 @@ def measures(outputs: NDArray[Any], labels: NDArray[np.int64]) -> NDArray[np.flo
 
 
 def stalled(accuracies: NDArray[np.float64], patience: int | None) -> bool:
-    """Keras's `EarlyStopping` with a baseline: no new best above the baseline for `patience` epochs."""
+    """Keras's `EarlyStopping` with a baseline: no new best now, and none above the baseline for `patience` epochs."""
     best = int(accuracies.argmax())
     waited = len(accuracies) - (best + 1 if accuracies[best] > _BASELINE else 0)
-    return patience is not None and waited >= patience and len(accuracies) > 1
+    return patience is not None and waited >= patience and best < len(accuracies) - 1
 
 
 @functools.cache

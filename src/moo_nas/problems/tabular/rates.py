@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import kernel
+from moo_nas.core.jit import copy, kernel
 from moo_nas.core.problem import Objective
 from moo_nas.problems.tabular.interpreter import Interpreter
 from moo_nas.problems.tabular.operations import OP
@@ -35,8 +35,9 @@ class Rates(NamedTuple):
         least = cut(phenotype)
         values[0] = _flagged(outputs[: self.positives], least) / self.positives
         values[1] = (negatives - _flagged(outputs[self.positives : self.rows], least)) / negatives
-        for case in range(len(semantics)):
-            semantics[case] = outputs[case]
+        share = len(semantics) * self.positives // self.rows  # of a large table, some rows of each class
+        copy(outputs[:share], semantics)
+        copy(outputs[self.positives :][: len(semantics) - share], semantics[share:])
         return 0.0
 
 

@@ -28,9 +28,10 @@ TASKS = ["ion", "spect", "yeast1", "yeast2", "abal1", "abal2", "climate", "glass
 
 
 def gplearn(seed):
+    """At a quarter of its default budget of 1,000 x 20, which keeps 120 fits to a few minutes."""
     from gplearn.genetic import SymbolicClassifier
 
-    classifier = SymbolicClassifier(class_weight="balanced", random_state=seed)
+    classifier = SymbolicClassifier(population_size=500, generations=10, class_weight="balanced", random_state=seed)
     return make_pipeline(StandardScaler(), classifier)
 
 

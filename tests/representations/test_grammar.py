@@ -165,3 +165,8 @@ def test_damaged_grammars_give_a_message():
             refused += 1
             assert str(error).count("\n") <= 2
     assert 200 < refused < 400
+
+
+def test_mutation_alone_can_grow_a_short_sentence():
+    problem = FunctionProblem(lambda text: [-len(text)], grammar="<s> ::= a<s> | b", objectives=1)
+    assert min(len(optimize(problem, "paes", evaluations=2000, seed=seed).texts[0]) for seed in range(5)) > 20

@@ -22,6 +22,9 @@ _END = 256
 
 _MAX_EXPANSIONS = 2 * MAX_TEXT
 
+_TAIL = 50
+"""Unused codons in a new genome, at least, if the grammar recurs. Mutation alone cannot make a genome longer."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Grammatical(Representation):
@@ -42,8 +45,10 @@ class Grammatical(Representation):
         return self.grammar is not None
 
     def bind(self, space: TextSpace) -> Variation:
+        tables = _tables(space.grammar(self.grammar), space)
         codons = Codons(
-            *_tables(space.grammar(self.grammar), space),
+            *tables,
+            least_tail=_TAIL if tables[3].any() else 1,
             codon_rate=self.codon_rate,
             wraps=self.wraps,
             initial_depth=self.initial_depth,
@@ -98,6 +103,7 @@ class Codons(NamedTuple):
     recursive: Array
     allowed: Array
     """(2, alternatives): those that lead out of a recursion, and those that go on with it if their rule has one."""
+    least_tail: int
     codon_rate: float
     wraps: int
     initial_depth: int
@@ -140,7 +146,7 @@ class Codons(NamedTuple):
         used = -1
         while used < 0 <= depth:
             used, depth = self.grow(depth, full, child, random), depth - 1
-        length = len(child) if used < 0 else min(len(child), used + used // 2 + 1)
+        length = len(child) if used < 0 else min(len(child), used + max(used // 2 + 1, self.least_tail))
         for position in range(max(used, 0), length):
             child[position] = random.below(CODON)
         return length

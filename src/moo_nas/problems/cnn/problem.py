@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import math
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +20,7 @@ from moo_nas.evaluation.trainings import Connection, Trainings
 from moo_nas.evaluation.workers import Workers
 from moo_nas.problems.cnn.settings import CNNSettings, preset_search, preset_settings
 from moo_nas.problems.cnn.spaces import SPACES, Caps, LayerSpace
-from moo_nas.problems.cnn.trainer import MEASURES, CnnTrainer, Parts
+from moo_nas.problems.cnn.trainer import MEASURES, CnnTrainer, Parts, backend
 
 _IMAGE_SECONDS, _FLOPS_A_SECOND = 1e-5, 4e10
 
@@ -40,7 +39,7 @@ class CNNProblem(Problem):
     def __init__(self, name: str, preset: str = "default", representation: str | None = None, **chosen: Any):
         self.name, self.preset, self._chosen = name, preset, chosen
         self.settings = settings = preset_settings(name, preset, representation, chosen)
-        for module in ("keras", os.environ.get("KERAS_BACKEND", "tensorflow")):
+        for module in ("keras", backend()):
             if importlib.util.find_spec(module) is None:
                 raise missing_extra(module, "nas")
         images = load_images(name, settings.data, settings.size, largest=settings.largest, groups=settings.groups)
@@ -142,7 +141,7 @@ class CNNProblem(Problem):
         incidental = ("data", "store", "watts", "time_limit")
         settings = {name: value for name, value in self.settings.values().items() if name not in incidental}
         parts = {part: len(getattr(self.parts, part)) for part in ("train", "validation", "test")}
-        return {**settings, **self._data, "backend": self.trainer.backend, "shape": list(self.space.shape), **parts}
+        return {**settings, **self._data, "backend": backend(), "shape": list(self.space.shape), **parts}
 
     def _announce(self) -> None:
         if self.preset == "default" and not self._announced:

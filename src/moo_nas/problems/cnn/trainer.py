@@ -68,14 +68,18 @@ class Parts:
         return cls(images[used], labels[used].astype(np.int64), classes, parts[0], parts[1], parts[-2], parts[-1])
 
 
+def backend() -> str:
+    """The one that workers will give Keras."""
+    return os.environ.get("KERAS_BACKEND", "tensorflow")
+
+
 class CnnTrainer:
     """A training is a function of the data, the recipe and the network, in however many stages it is done."""
 
     def __init__(self, parts: Parts, recipe: Recipe) -> None:
         self.parts, self.recipe = parts, recipe
         data = fingerprint(parts.images, parts.labels, parts.train, parts.validation, parts.fitness, parts.test)
-        self.backend = os.environ.get("KERAS_BACKEND", "tensorflow")
-        self.key = ",".join([data, self.backend, *(f"{name}={value}" for name, value in recipe.values().items())])
+        self.key = ",".join([data, backend(), *(f"{name}={value}" for name, value in recipe.values().items())])
 
     def __call__(self, job: Job) -> tuple[Training, bytes]:
         _start_keras(self.recipe.threads)

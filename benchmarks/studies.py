@@ -1,13 +1,12 @@
-"""What a study costs as a whole process: start-up, Chagas's study, a second core, and ten times the runs.
+"""What a study costs as a whole process: Chagas's study, a second core, and ten times the runs.
 
 python benchmarks/studies.py DATA [PART ...]
 
-DATA holds uci/ and nas/. The parts are start, chagas and scale; by default all.
+DATA holds uci/ and nas/. The parts are chagas and scale; by default both.
 """
 
 import csv
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,12 +15,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-PYMOO = """
-from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.optimize import minimize
-from pymoo.problems import get_problem
-print(minimize(get_problem("zdt1"), NSGA2(pop_size=100), ("n_eval", 25_000), seed=1).F)
-"""
 PLAIN_LOOP = """
 import sys
 from moo_nas import get_problem, optimize
@@ -59,17 +52,6 @@ def study(*flags):
             return cost._replace(search=sum(float(row["seconds"]) for row in csv.DictReader(file)))
 
 
-def start(data):
-    commands = {
-        "moo-nas --help": ["-m", "moo_nas", "--help"],
-        "benchmark on ZDT1": ["-m", "moo_nas", "benchmark", "--problem", "zdt1", "--evaluations", 25_000],
-        "the same as a pymoo script": ["-c", PYMOO],
-    }
-    rounds = [[python(*command).seconds for command in commands.values()] for _ in range(6)]
-    for name, seconds in zip(commands, zip(*rounds[1:], strict=True), strict=True):
-        print(f"{name}: {statistics.median(seconds):.2f} s (median of 5)")
-
-
 def chagas(data):
     flags = ROOT / "studies/chagas.toml", "--data", data / "nas", "--on", "accuracy,f1_score"
     study(*flags, "--runs", 1, "--workers", 1)
@@ -92,6 +74,6 @@ def scale(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, chagas, scale)}
+    parts = {part.__name__: part for part in (chagas, scale)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -14,7 +14,7 @@ from moo_nas.core.representation import Representation
 from moo_nas.core.result import Result
 from moo_nas.core.run import Run
 from moo_nas.core.settings import Settings, section, setting
-from moo_nas.plugins import PRESETS, as_problem, get_algorithm, get_representation, load_problem
+from moo_nas.plugins import as_problem, check_preset, get_algorithm, get_representation, load_problem
 
 DEFAULT_EVALUATIONS = 25_000
 
@@ -118,8 +118,8 @@ def optimize(
 
 
 def _preset(problem: Problem, preset: str | None) -> str:
-    if preset is not None and preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+    if preset is not None:
+        check_preset(preset)
     if preset not in (None, problem.preset) and problem.defaults():
         raise UserError(
             f"{problem.name} was built for the {problem.preset} preset. Pass preset={preset!r} to get_problem."

@@ -16,6 +16,11 @@ from moo_nas.core.settings import section
 PRESETS = ("default", "paper")
 
 
+def check_preset(preset: str) -> None:
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+
+
 def get_algorithm(name: str, **settings: Any) -> Algorithm:
     """An engine such as `nsga2` or `moead+sno`. Settings left out come from the run's preset."""
     engine_name, plus, variant_name = name.partition("+")
@@ -39,8 +44,7 @@ def get_problem(name: str | Path, preset: str = "default", **settings: Any) -> P
 
 def load_problem(name: str, preset: str, settings: Mapping[str, Any]) -> Problem:
     """`get_problem` for settings in the keys of `--set`: plain keys and the problem's own section are its."""
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+    check_preset(preset)
     name, source = problem_source(name)
     own = {key: value for key, value in settings.items() if "." not in key}
     own |= section(settings, "problem") | section(settings, getattr(source, "section", "problem"))

@@ -1,7 +1,6 @@
 """What a user can say about their table, which files open, and how large they may be."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from moo_nas.core.errors import UserError
@@ -22,19 +21,6 @@ They are JSON text, since pandas copies a dictionary there each time that a colu
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".data",
-    ".dat",
-    ".csv.gz",
-    ".tsv.gz",
-    ".arff",
-    *PARQUET,
-    *WORKBOOKS,
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,11 +37,6 @@ class TableOptions(Settings):
     dates: Literal["day-first", "month-first"] | None = setting(None, "How to read a date such as 01/02/2024")
     sheet: str | None = setting(None, "The sheet of a workbook")
     encoding: str | None = setting(None, "The encoding of a text file that is not Unicode, such as cp1252")
-
-
-def is_table(path: str | Path) -> bool:
-    """Whether the name is that of a table in a format that opens here."""
-    return str(path).lower().endswith(SUFFIXES)
 
 
 def check_size(rows: int, columns: int, source: object) -> None:

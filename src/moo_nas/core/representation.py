@@ -49,6 +49,10 @@ class Representation(Plugin):
     def bind(self, space: Any) -> Variation:
         raise NotImplementedError
 
+    def encode(self, space: Any, phenotype: Any, sample: Array) -> Array:
+        """A genome that decodes to the phenotype, or a `UserError`. Unread genes may be those of `sample`."""
+        raise UserError(f"{self.label} has no encode, so it cannot start from given solutions.")
+
     def implant(self, space: Any, design: str, genome: Array, length: int) -> int:
         """Rewrite a sample of `length` to stand for one of the space's designs, if it can. Return its length now."""
         return length

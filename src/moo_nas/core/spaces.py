@@ -19,6 +19,15 @@ class Space:
         """The texts of known good phenotypes. Where the evaluator picks the first population, they fill up to half."""
         return ()
 
+    @property
+    def count(self) -> int | None:
+        """How many distinct phenotypes there are, if that is finite and known."""
+        return None
+
+    def accept(self, given: Any) -> Any:
+        """The phenotype for a solution as a user gives it, or a `UserError` that says what to change."""
+        return self.unpack(self.pack(given))
+
     def buffer(self) -> Array:
         """Room for the largest phenotype."""
         raise NotImplementedError

@@ -54,7 +54,7 @@ class Result:
     evaluations: int
     failure_reasons: dict[str, int]
     history: list[tuple[int, Floats]]
-    """The front after a growing number of evaluations; the last entry is `F`, unless the problem refined it."""
+    """The front after a growing number of evaluations; the last entry is the search's last front."""
     seconds: float
     report: dict[str, Any]
     """What the evaluator and the variant counted, such as trainings and semantic probes."""

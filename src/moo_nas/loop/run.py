@@ -17,7 +17,7 @@ from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, notices
 from moo_nas.core.kernel_cache import compiling
 from moo_nas.core.population import INVALID, MEASURED, TOO_LARGE
-from moo_nas.core.problem import Refining, names_of
+from moo_nas.core.problem import names_of
 from moo_nas.core.scores import Scores
 from moo_nas.evaluation.evaluator import accepted
 from moo_nas.loop import checkpoint
@@ -181,8 +181,6 @@ class Run:
         )
         if count := result.failure_reasons.get(REASONS[TOO_LARGE]):
             notices.warning(f"{count:,} candidates failed because {REASONS[TOO_LARGE]}. Scale that objective down.")
-        if len(front) and getattr(problem, "refines", False) and not self.representation.verbatim:
-            result = self._refined(result, measured)
         started = _now()
         if finalists := self.evaluator.finalists():
             result = self._with_front(result, *finalists)
@@ -247,19 +245,6 @@ class Run:
                 f"The first {self.evaluations} candidates all failed. The cause: {next(iter(state.failures()))}"
             )
         state.tidy()
-
-    def _refined(self, result: Result, slots: Ints) -> Result:
-        """The front of what the problem makes of `slots`, with the cost of that in the report."""
-        problem, state, started = self.problem, self._state, _now()
-        assert isinstance(problem, Refining)
-        refinement = problem.refine(state.phenotypes(slots), state.search.population.values[slots])
-        scores = problem.evaluate(refinement.phenotypes)
-        rows = [row for row in range(len(scores.values)) if scores.feasible(row)]
-        return replace(
-            self._with_front(result, [refinement.phenotypes[row] for row in rows], scores.values[rows]),
-            seconds=result.seconds + _now() - started,
-            report=result.report | {"refinement_evaluations": refinement.evaluations + len(scores.values)},
-        )
 
     def _with_front(self, result: Result, phenotypes: list[Any], values: Floats) -> Result:
         """The result with the front of these in place of its own."""

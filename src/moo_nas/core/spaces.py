@@ -28,6 +28,10 @@ class Space:
         """The phenotype for a solution as a user gives it, or a `UserError` that says what to change."""
         return self.unpack(self.pack(given))
 
+    def including(self, phenotypes: Sequence[Any]) -> "Space":
+        """The space as representations meet it in a run that starts from these, with any parts that they add."""
+        return self
+
     def buffer(self) -> Array:
         """Room for the largest phenotype."""
         raise NotImplementedError

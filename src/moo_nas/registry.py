@@ -107,6 +107,7 @@ problems = Registry(
         **dict.fromkeys(
             ["ge-cnn-cifar10", "ge-cnn-pathmnist", "nas-bench-macro"], "moo_nas.problems.lookup:LookupProblem"
         ),
+        "nas-bench-201": "moo_nas.problems.lookup:NASBench201",
         **dict.fromkeys(
             ["zdt1", "zdt2", "zdt3", "zdt4", "zdt6", "dtlz1", "dtlz2"], "moo_nas.problems.synthetic:Synthetic"
         ),

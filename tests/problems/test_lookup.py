@@ -2,11 +2,12 @@ import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from moo_nas import get_problem, optimize
 from moo_nas.core.errors import UserError
-from moo_nas.data.networks import TABLES, key, load_networks
+from moo_nas.data.networks import CELLS, CELLS_FILE, DEVICES, TABLES, key, load_cells, load_networks
 from moo_nas.problems.lookup import ABSENT
 from moo_nas.programs.grammar import Grammar
 
@@ -97,3 +98,27 @@ def test_steps_repeat_the_papers_pattern_and_equal_budgets_close_the_gap(shared)
     paes, steady, generational = (mean_best(engine, 20, steps=30) for engine in ("paes", "smsemoa", "pesa2"))
     assert paes + 0.05 < steady < generational - 0.01
     assert mean_best("paes", 10, generations=30) > generational - 0.01
+
+
+def test_nas_bench_201_is_in_the_package():
+    assert sum(file.stat().st_size for file in CELLS_FILE.parent.iterdir()) < 400_000
+    problems = [get_problem("nas-bench-201", dataset=name) for name in ("CIFAR-10", "cifar100", "ImageNet16-120")]
+    assert [round(each.true_front()[:, 0].max(), 4) for each in problems] == [0.9161, 0.7349, 0.4673]
+    largest = "|{0}~0|+|{0}~0|{0}~1|+|{0}~0|{0}~1|{0}~2|".format("nor_conv_3x3")
+    assert problems[0].free_objectives(largest) == {"params": 1_531_546}
+    result = optimize(problems[0], "nsga2")
+    assert (result.evaluations, result.failure_reasons) == (200, {})
+    with pytest.raises(UserError, match="pixel3"):
+        get_problem("nas-bench-201", device="pixel")
+
+
+def test_the_extract_of_nas_bench_201_matches_its_source(shared):
+    source = pd.read_csv(shared / "data" / "nas" / "nas-bench-201.csv.gz", dtype={"cell": str}, index_col="cell")
+    for data_set, short, device in zip(CELLS, ("c10", "c100", "in16"), DEVICES, strict=False):
+        scores = load_cells(data_set, device).scores
+        accuracy, params, _, latency = np.transpose(list(scores.values()))
+        np.testing.assert_allclose(100 * accuracy, source[f"{short}_val"], atol=1e-4)
+        np.testing.assert_allclose(params / 1e6, source[f"{short}_params_m"])
+        np.testing.assert_allclose(latency, source[f"{short}_{device}_latency"], rtol=3e-4)
+        cell = "|none~0|+|skip_connect~0|nor_conv_1x1~1|+|nor_conv_3x3~0|avg_pool_3x3~1|none~2|"
+        assert 100 * scores[cell][0] == pytest.approx(source[f"{short}_val"]["012340"])

@@ -155,6 +155,16 @@ class KnownFront(Protocol):
 
 
 @runtime_checkable
+class FreeObjectives(Protocol):
+    def free_objectives(self, phenotype: Any) -> Mapping[str, float]:
+        """What is known without evaluating, such as a size, by name. Raise for a candidate that is sure to fail.
+
+        Guided search calls it for hundreds of children for each evaluation. Every number helps to predict the scores,
+        and one that has an objective's name and value is used as that objective.
+        """
+
+
+@runtime_checkable
 class Exportable(Protocol):
     def export(self, solution: Any, path: Any) -> list[Any]:
         """Write a solution, or its text, as a model. Return the files."""

@@ -1,12 +1,15 @@
 """What a problem searches over: a box of numbers here, and sentences or programs in `programs/`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError
+
+Features = Floats | Sequence[Mapping[Any, float]]
+"""A row for each phenotype; or for each, numbers by name, where a name that it lacks stands for 0."""
 
 
 class Space:
@@ -47,6 +50,11 @@ class Space:
     def key(self, phenotype: Any) -> bytes:
         """Equal for two phenotypes exactly when they are the same."""
         return self.pack(phenotype).tobytes()
+
+    def features(self, phenotypes: Sequence[Any]) -> Features:
+        """What guided search learns from: numbers, on any scale, that are near for phenotypes that score alike."""
+        vectors = [self.pack(each) for each in phenotypes]
+        return [dict(enumerate((each.view(np.uint8) if each.dtype.names else each).tolist())) for each in vectors]
 
     def show(self, phenotype: Any) -> str:
         """Readable text."""
@@ -92,6 +100,9 @@ class Box(Space):
     def holds(self, vector: Floats) -> bool:
         """Whether it is within the bounds, but for rounding."""
         return not np.count_nonzero(np.abs(vector - self._centre) > self._reach)
+
+    def features(self, phenotypes: Sequence[Floats]) -> Features:
+        return np.array(phenotypes)
 
     def show(self, phenotype: Floats) -> str:
         return str(phenotype.tolist())

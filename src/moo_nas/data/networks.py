@@ -1,6 +1,7 @@
 """Published tables of trained networks, each with the grammar whose sentences are its keys."""
 
 import csv
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -41,6 +42,23 @@ GRAMMAR_MACRO = """
 <network> ::= <layer><layer><layer><layer><layer><layer><layer><layer>
 <layer>   ::= 0 | 1 | 2  # identity; a 3x3 block of expansion 3; a 5x5 block of expansion 6
 """
+
+GRAMMAR_CELL = """
+<cell> ::= "|"<op>"~0|+|"<op>"~0|"<op>"~1|+|"<op>"~0|"<op>"~1|"<op>"~2|"
+<op>   ::= none | skip_connect | nor_conv_1x1 | nor_conv_3x3 | avg_pool_3x3
+"""
+"""NAS-Bench-201's own notation. Each of three nodes sums an operation on every earlier node, whose number follows ~."""
+
+CELLS_FILE = Path(__file__).with_name("nas-bench-201") / "cells.npz"
+"""Whole numbers for each data set and measure, in the order of the grammar. Each has a row for each of its four
+bytes, which compresses well."""
+
+CELLS = {"cifar10": 150_000, "cifar100": 60_000, "imagenet16-120": 36_000}
+"""Its data sets, with the number that stands for an accuracy of 1."""
+
+DEVICES = ("edgegpu", "raspi4", "pixel3", "gpu")
+LATENCY_STEPS = 2000
+"""It holds the logarithm of a thousand times the latency, in these steps."""
 
 Row = tuple[str, tuple[float, ...]]
 
@@ -113,3 +131,17 @@ def load_networks(name: str, data: str | Path | None = None) -> NetworkTable:
         notices.warning(f"{source} has {len(trainings):,} networks; the full {name} has {table.size:,}.")
     scores = {network: tuple(map(fmean, zip(*trainings[network], strict=True))) for network in sorted(trainings)}
     return NetworkTable(table.grammar, table.measures, scores)
+
+
+def load_cells(data_set: str, device: str) -> NetworkTable:
+    """NAS-Bench-201 on one of `CELLS`, with the latency on one of `DEVICES`."""
+    with np.load(CELLS_FILE) as file:
+        accuracy, params, flops, latency = (
+            256.0 ** np.arange(4) @ file[f"{data_set}/{name}"] for name in ("accuracy", "params", "flops", device)
+        )
+    latency = np.round(np.exp(latency / LATENCY_STEPS) / 1000, 7)
+    rows = np.column_stack([accuracy / CELLS[data_set], params, flops, latency]).tolist()
+    operations = GRAMMAR_CELL.split("::=")[-1].replace("|", " ").split()
+    cells = itertools.starmap("|{}~0|+|{}~0|{}~1|+|{}~0|{}~1|{}~2|".format, itertools.product(operations, repeat=6))
+    scores = dict(zip(cells, map(tuple, rows), strict=True))
+    return NetworkTable(GRAMMAR_CELL, ("accuracy", "params", "flops", "latency"), scores)

@@ -13,10 +13,11 @@ from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import Objective, Problem
 from moo_nas.core.scores import Scores
 from moo_nas.core.settings import Settings, setting
-from moo_nas.data.networks import key, load_networks
+from moo_nas.data.networks import CELLS, DEVICES, NetworkTable, key, load_cells, load_networks
 from moo_nas.programs.text import Sentences
+from moo_nas.registry import Registry
 
-COSTS = ("params", "flops")
+COSTS = ("params", "flops", "latency")
 ABSENT = "the table has no such network"
 
 
@@ -25,14 +26,30 @@ class LookupSettings(Settings):
     data: Path | None = setting(None, "The table's file or folder, in place of a download")
     objectives: tuple[str, ...] = setting((), "Among the table's measures; otherwise its first two")
 
+    def table(self, name: str) -> NetworkTable:
+        return load_networks(name, self.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellSettings(LookupSettings):
+    """NAS-Bench-201 is part of the package. It passes over `data`, which a study gives to all its problems."""
+
+    dataset: str = setting("cifar10", f"What the networks were trained on: {', '.join(CELLS)}")
+    device: str = setting("edgegpu", f"Where the latency was measured: {', '.join(DEVICES)}")
+
+    def table(self, name: str) -> NetworkTable:
+        aliases = {"imagenet16": "imagenet16-120", "c10": "cifar10", "c100": "cifar100", "in16": "imagenet16-120"}
+        data_sets, devices = Registry("dataset", dict(CELLS), aliases), Registry("device", dict.fromkeys(DEVICES))
+        return load_cells(data_sets.canonical(self.dataset), devices.canonical(self.device))
+
 
 class LookupProblem(Problem):
     """The space is sentences, not programs: two sentences for one network were trained apart, and differ."""
 
-    Settings = LookupSettings
+    Settings: type[LookupSettings] = LookupSettings
 
     def __init__(self, name: str, settings: LookupSettings, preset: str = "default") -> None:
-        self.name, self.preset, self.table = name, preset, load_networks(name, settings.data)
+        self.name, self.preset, self.table = name, preset, settings.table(name)
         self.space = Sentences(self.table.grammar)
         measures = self.table.measures
         chosen = [objective.lower() for objective in settings.objectives] or list(measures[:2])
@@ -43,6 +60,7 @@ class LookupProblem(Problem):
             raise UserError("objectives must name each objective once.")
         self.values = np.array(list(self.table.scores.values()))[:, [measures.index(one) for one in chosen]]
         self.row_of = {network: row for row, network in enumerate(self.table.scores)}
+        self._costs = {name: column for column, name in enumerate(chosen) if name in COSTS}
         self.objectives = [
             Objective(one, reference=cap, unit=cap) if one in COSTS else Objective(one, True, reference=0.0, unit=1.0)
             for one, cap in zip(chosen, self.values.max(axis=0).tolist(), strict=True)
@@ -50,7 +68,7 @@ class LookupProblem(Problem):
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
-        return cls(name, LookupSettings.of(settings), preset)
+        return cls(name, cls.Settings.of(settings), preset)
 
     def defaults(self) -> Mapping[str, Any]:
         """Chagas et al.'s sizes, under either preset."""
@@ -64,6 +82,10 @@ class LookupProblem(Problem):
                 scores.values[index], scores.errors[index] = np.nan, ABSENT
         return scores
 
+    def free_objectives(self, phenotype: str) -> Mapping[str, float]:
+        """Those of the objectives that are costs, which need no training."""
+        return {name: self.values[self.row_of[key(phenotype)], column] for name, column in self._costs.items()}
+
     def true_front(self) -> Floats:
         maximize = [objective.maximize for objective in self.objectives]
         front: Floats = self.values[moocore.is_nondominated(self.values, maximise=maximize)]
@@ -75,3 +97,11 @@ class LookupProblem(Problem):
             "size": len(self.values),
             "fingerprint": self.table.fingerprint,
         }
+
+
+class NASBench201(LookupProblem):
+    Settings = CellSettings
+
+    def defaults(self) -> Mapping[str, Any]:
+        """A budget that someone who had to train the networks could pay."""
+        return {"pop_size": 20, "evaluations": 200}

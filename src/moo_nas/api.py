@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from moo_nas import registry
-from moo_nas.core.algorithm import Algorithm, Plan, Setup
+from moo_nas.core.algorithm import Algorithm, Plan
 from moo_nas.core.errors import UserError, notices, unknown, warn_once
 from moo_nas.core.problem import MAX_OBJECTIVES, Problem, names_of
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import section
 from moo_nas.core.spaces import Box
 from moo_nas.evaluation.evaluator import Planned, Trains
-from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options
+from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options, setup_of
 from moo_nas.loop.result import Result
 from moo_nas.loop.run import Run
 from moo_nas.plugins import (
@@ -107,14 +107,14 @@ def resolve(
     algorithm = algorithm.configured(preset, suggested, chosen)
     representation = representation.configured(preset, suggested, chosen)
 
-    plan = algorithm.start(Setup(problem.objectives))
+    plan = algorithm.start(setup_of(problem, representation))
     if not isinstance(plan, Plan):
         raise UserError(f"{type(algorithm).__name__}.start must return a Plan, with the engine in it.")
     busy = 1
     if plan.brood == 1 < options.parallel:
         busy = min(CHILDREN_A_WORKER * options.parallel, max(algorithm.pop_size, options.parallel))
     if (batch := options.batch or inherited.get("batch", busy)) > 1:
-        plan = algorithm.start(Setup(problem.objectives, batch))
+        plan = algorithm.start(setup_of(problem, representation, batch))
     budget = Budget(evaluations=evaluations, generations=generations, steps=steps)
     if budget == Budget():
         usual = {name: suggested[name] for name in Budget.names() if name in suggested}
@@ -176,8 +176,7 @@ def _explain_batch(configuration: Configuration) -> None:
             f"{label} takes batch={brood} to keep the workers busy. With batch=1 it is the textbook engine."
         )
     elif (
-        configuration.batch > 1
-        and brood == configuration.algorithm.start(Setup(configuration.problem.objectives)).brood
+        configuration.batch > 1 and brood == configuration.algorithm.start(replace(configuration.setup, batch=1)).brood
     ):
         warn_once(f"batch has no effect on {label}, which breeds {brood} children at a time.")
     elif brood < options.parallel and not options.cluster:

@@ -1,17 +1,18 @@
-"""The engine's side of a search. An engine picks parents and survivors by slot; it never evaluates."""
+"""The engine's side of a search. It picks parents or proposes children, and picks survivors; it never evaluates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from moo_nas.core.arrays import Array, Ints
 from moo_nas.core.errors import UserError
-from moo_nas.core.population import Population
+from moo_nas.core.population import Genomes, Population
 from moo_nas.core.problem import Objective, Problem
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Variation
 from moo_nas.core.settings import Plugin, setting
+from moo_nas.core.spaces import Box, Space
 
 MAX_POPULATION = 20_000
 
@@ -36,6 +37,19 @@ class Engine(Protocol):
         """The slots of its population and archive. Every other slot may be reused."""
 
 
+@runtime_checkable
+class Proposer(Protocol):
+    """An engine that brings its own variation, such as differential evolution. Its state is kept as an `Engine`'s."""
+
+    def propose(self, population: Population, genomes: Genomes, brood: Genomes, random: Random) -> None:
+        """Fill each row of `brood` with a child and its parents, and change nothing else: it may never be scored."""
+
+    def update(self, population: Population, genomes: Genomes, children: Ints, random: Random) -> None:
+        """As `survive`. A child need not be one that it proposed: it may share its mother, or have none."""
+
+    def kept(self) -> Ints: ...
+
+
 @dataclass(frozen=True)
 class Setup:
     """What an engine may know of the run."""
@@ -43,13 +57,26 @@ class Setup:
     objectives: Sequence[Objective]
     batch: int = 1
     """Children in flight, for a steady-state engine."""
+    space: Space | None = None
+    bounds: Box | None = None
+    """Those of the genomes, if they are real vectors."""
+
+    def box(self, engine: str) -> Box:
+        """The bounds, for an engine that has no meaning without them."""
+        if self.bounds is None:
+            raise UserError(
+                f"{engine} moves real vectors, so it needs bounds or variables that are all Real,"
+                " and the representation real.\nHere, use an engine that breeds with any representation,"
+                " such as nsga2, nsga3, ibea, spea2, smsemoa or moead."
+            )
+        return self.bounds
 
 
 @dataclass(frozen=True)
 class Plan:
     """An engine, and how the loop must feed it."""
 
-    engine: Engine
+    engine: Engine | Proposer
     initial: int
     """Candidates sampled at the start."""
     brood: int
@@ -63,6 +90,8 @@ class Plan:
     """Columns of `Population.objectives`, after the problem's own, that a variant fills to steer the search."""
     semantics: bool = False
     """Whether it reads `Population.semantics`."""
+    wrapper: Callable[[Proposer, Variation], Proposer] | None = None
+    """Makes what stands between the loop and the engine, which it gets as a `Proposer` whichever kind it is."""
 
     def __post_init__(self) -> None:
         for name in ("initial", "brood", "capacity"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.jit import kernel
 
 UNSCORED, MEASURED, PREDICTED, INVALID, NOT_FINITE, RAISED, TOO_LARGE = range(-1, 6)
@@ -51,3 +51,14 @@ class Population(NamedTuple):
     def feasible(self, slot: int) -> bool:
         """Whether the candidate succeeded and meets its constraints."""
         return bool(self.objectives[slot, 0] < BARRIER and self.status[slot] < INVALID and self.violation[slot] <= 0)
+
+
+class Genomes(NamedTuple):
+    """What an engine that proposes children reads, by slot, and what it writes, by row of the brood."""
+
+    vectors: Array
+    """(rows, the longest genome)."""
+    lengths: Ints
+    """How much of each row is the genome. For real vectors, all of it."""
+    parents: Ints
+    """(rows, 2): the slots of the mother and the father, or `NOBODY`. They hold until the child has been taken in."""

@@ -53,6 +53,10 @@ class Representation(Plugin):
         """A genome that decodes to the phenotype, or a `UserError`. Unread genes may be those of `sample`."""
         raise UserError(f"{self.label} has no encode, so it cannot start from given solutions.")
 
+    def bounds(self, space: Any) -> Box | None:
+        """If every real vector between some bounds is a genome, those. An engine may then propose its own."""
+        return None
+
     def implant(self, space: Any, design: str, genome: Array, length: int) -> int:
         """Rewrite a sample of `length` to stand for one of the space's designs, if it can. Return its length now."""
         return length

@@ -1,8 +1,11 @@
 """Putting a run's parts together, with the arrays that they share."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from moo_nas.core.algorithm import Plan, Probe
+from moo_nas.core.algorithm import Plan, Probe, Proposer
 from moo_nas.core.errors import UserError
 from moo_nas.core.jit import interpreted
 from moo_nas.core.population import TOO_LARGE, Population
@@ -11,7 +14,8 @@ from moo_nas.evaluation.evaluator import Evaluator
 from moo_nas.loop.breeder import Breeder
 from moo_nas.loop.configuration import Configuration
 from moo_nas.loop.gate import Gate
-from moo_nas.loop.guard import Guard
+from moo_nas.loop.guard import Guard, ProposerGuard
+from moo_nas.loop.proposals import Selecting, with_proposer
 from moo_nas.loop.scoring import CompiledScoring, PythonScoring
 from moo_nas.loop.search import Scoring, Search
 
@@ -28,19 +32,33 @@ WORTH_FUSING = 200
 """Broods. Fusing the loop saves microseconds on each, but takes seconds to compile for each new pairing."""
 
 
+def guarded(configuration: Configuration, plan: Plan) -> Plan:
+    """The plan, with an engine from outside the package behind its guard."""
+    engine: Any = plan.engine
+    if type(engine).__module__.startswith("moo_nas."):
+        return plan
+    if hasattr(engine, "propose"):
+        box = configuration.setup.box(configuration.algorithm.label)
+        return replace(plan, engine=ProposerGuard(engine, plan.capacity, box))
+    return replace(plan, engine=Guard(engine, plan.capacity))
+
+
 def assemble(configuration: Configuration, plan: Plan, evaluator: Evaluator) -> tuple[Search, PythonScoring]:
     problem, scorer = configuration.problem, configuration.scorer()
     spare = max(plan.initial, plan.brood * max(1, SPARE_SLOTS // plan.brood))
     slots = plan.capacity + spare + MAX_ELITE * problem.expensive
     breeder = _breeder(configuration, plan, evaluator.probe, slots)
     signs = np.array([-1.0 if objective.maximize else 1.0 for objective in problem.objectives])
-    is_ours = type(plan.engine).__module__.startswith("moo_nas.")
     population = Population.empty(slots, len(signs), plan.criteria, problem.cases * plan.semantics)
     python = PythonScoring(evaluator, breeder, population)
     scoring: Scoring = python if evaluator.batched else python.relay
+    engine: Any = plan.engine
+    if plan.wrapper:
+        engine = plan.wrapper(engine if isinstance(engine, Proposer) else Selecting(engine, breeder), breeder.variation)
     search = Search(
         scoring=scoring if scorer is None else CompiledScoring(breeder, scorer),
-        engine=plan.engine if is_ours else Guard(plan.engine, plan.capacity),
+        engine=engine,
+        mating=breeder,
         breeder=breeder,
         population=population,
         gate=Gate(signs, np.zeros(TOO_LARGE + 1, np.int64)),
@@ -51,6 +69,8 @@ def assemble(configuration: Configuration, plan: Plan, evaluator: Evaluator) -> 
         initial=plan.initial,
         brood=plan.brood,
     )
+    if isinstance(engine, Proposer):
+        search = with_proposer(search, engine)
     is_long = configuration.budget >= max(WORTH_FUSING * plan.brood, 5000)
     return search if is_long else interpreted(search), python
 

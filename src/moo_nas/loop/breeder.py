@@ -23,20 +23,25 @@ class Breeder(NamedTuple):
     @portable
     def breed(self, parents: Ints, children: Ints, birth: int, random: Random) -> None:
         """Fill the slots `children` from (mother, father) rows. The first child is number `birth` of the run."""
-        for row in range(len(children)):
+        self.breed_into(self.genomes, self.lengths, parents, children, birth, random)
+
+    @portable
+    def breed_into(self, genomes: Array, lengths: Ints, parents: Ints, rows: Ints, birth: int, random: Random) -> None:
+        """`breed`, into these rows of any arrays."""
+        for row in range(len(rows)):
             random.restart(birth + row, BREEDING)
-            mother, father, child = parents[row, 0], parents[row, 1], self.genomes[children[row]]
+            mother, father, child = parents[row, 0], parents[row, 1], genomes[rows[row]]
             if mother == NOBODY:
-                self.lengths[children[row]] = self.variation.sample(child, random)
+                lengths[rows[row]] = self.variation.sample(child, random)
                 continue
             genome, draw = self.genomes[mother, : self.lengths[mother]], random.uniform()
             if father != NOBODY and draw < self.crossover:
                 mate = self.genomes[father, : self.lengths[father]]
                 genome = self.spare[: self.variation.cross(genome, mate, self.spare, random)]
             if father == NOBODY or draw >= 1 - self.mutation:
-                self.lengths[children[row]] = self.variation.mutate(genome, child, random)
+                lengths[rows[row]] = self.variation.mutate(genome, child, random)
             else:
-                self.lengths[children[row]] = copy(genome, child)
+                lengths[rows[row]] = copy(genome, child)
 
     @portable
     def decoded(self, population: Population, slot: int) -> int:

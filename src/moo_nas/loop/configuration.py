@@ -84,9 +84,13 @@ class Configuration:
     inherited: Mapping[str, Any]
     """Defaults that it takes from the stored run that it continues."""
 
+    @property
+    def setup(self) -> Setup:
+        return setup_of(self.problem, self.representation, self.batch)
+
     def plan(self) -> Plan:
         """A new engine."""
-        return self.algorithm.start(Setup(self.problem.objectives, self.batch))
+        return self.algorithm.start(self.setup)
 
     def variation(self, plan: Plan, probe: Probe) -> Variation:
         """The representation's operators on this problem's space, as a variant may have wrapped them."""
@@ -133,6 +137,10 @@ class Configuration:
         for plugin in (self.algorithm, self.representation):
             identity |= {f"{plugin.label}.{name}": value for name, value in plugin.identity(self.problem.space).items()}
         return dict(json.loads(json.dumps(identity, default=str)))
+
+
+def setup_of(problem: Problem, representation: Representation, batch: int = 1) -> Setup:
+    return Setup(problem.objectives, batch, problem.space, representation.bounds(problem.space))
 
 
 def _executor(options: Options, **worker: Any) -> Any:

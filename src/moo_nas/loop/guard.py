@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from moo_nas.core.algorithm import Engine
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, warn_once
-from moo_nas.core.population import BARRIER, INVALID, Population
+from moo_nas.core.population import BARRIER, INVALID, Genomes, Population
 from moo_nas.core.random import Random
 from moo_nas.core.representation import NOBODY
+from moo_nas.core.spaces import Box
 
 MARGIN = 0.1
 """How far beyond the worst feasible candidate the others lie, as a share of the feasible range."""
@@ -18,14 +18,13 @@ _UNTOUCHED = np.iinfo(np.int64).min
 
 
 class Guard:
-    def __init__(self, engine: Engine, capacity: int) -> None:
+    def __init__(self, engine: Any, capacity: int) -> None:
         self.engine, self.capacity = engine, capacity
         self._kept = np.zeros(0, np.int64)
 
     def select(self, population: Population, parents: Ints, random: Random) -> None:
         chosen = np.full_like(parents, _UNTOUCHED)
-        select: Any = self.engine.select
-        returned = select(_copied(population, self._kept), chosen, random)
+        returned = self.engine.select(_copied(population, self._kept), chosen, random)
         if (chosen == _UNTOUCHED).all() and len(self._kept):
             if returned is not None:
                 raise self._broken("select must fill its argument, as in parents[:] = ..., and return nothing")
@@ -38,6 +37,9 @@ class Guard:
     def survive(self, population: Population, children: Ints, random: Random) -> None:
         offered = np.concatenate([self._kept, children])
         self.engine.survive(_copied(population, offered), children.copy(), random)
+        self._note_survivors(population, offered)
+
+    def _note_survivors(self, population: Population, offered: Ints) -> None:
         self.resume(offered)
         if len(self._kept) == 0 and (population.objectives[offered, 0] < BARRIER).any():
             raise self._broken("kept() is empty, so there would be no front")
@@ -61,6 +63,46 @@ class Guard:
 
     def _broken(self, promise: str) -> UserError:
         return UserError(f"The engine {type(self.engine).__name__} is at fault: {promise}.")
+
+
+class ProposerGuard(Guard):
+    """For an engine that proposes real vectors. Other genomes have a structure that their kernels trust."""
+
+    def __init__(self, engine: Any, capacity: int, box: Box) -> None:
+        super().__init__(engine, capacity)
+        self.box = box
+        if not hasattr(engine, "update"):
+            raise self._broken("it has propose, so it needs update(population, genomes, children, random)")
+
+    def propose(self, population: Population, genomes: Genomes, brood: Genomes, random: Random) -> None:
+        own = _copied_genomes(brood, self._kept[:0])
+        self.engine.propose(_copied(population, self._kept), _copied_genomes(genomes, self._kept), own, random)
+        if np.isnan(own.vectors).all():
+            raise self._broken("propose must fill its argument with numbers, as in brood.vectors[:] = ...")
+        if (own.lengths != len(self.box.low)).any():
+            raise self._broken(f"propose changed brood.lengths, but every vector has {len(self.box.low)} variables")
+        if not self.box.holds(own.vectors) or np.isnan(own.vectors).any():
+            row, variable = np.argwhere(~((self.box.low <= own.vectors) & (own.vectors <= self.box.high)))[0]
+            raise self._broken(
+                f"propose gave {own.vectors[row, variable]:g} for variable {variable} of child {row}, which is not"
+                f" between {self.box.low[variable]:g} and {self.box.high[variable]:g}. Fill every row, and clip it"
+            )
+        self._check(own.parents[own.parents != NOBODY], self._kept, "propose", "is not among those that kept() lists")
+        brood.vectors[:], brood.parents[:] = own.vectors.clip(self.box.low, self.box.high), own.parents
+
+    def update(self, population: Population, genomes: Genomes, children: Ints, random: Random) -> None:
+        offered = np.concatenate([self._kept, children])
+        own = _copied_genomes(genomes, offered)
+        own.parents[children] = genomes.parents[children]
+        self.engine.update(_copied(population, offered), own, children.copy(), random)
+        self._note_survivors(population, offered)
+
+
+def _copied_genomes(genomes: Genomes, slots: Ints) -> Genomes:
+    """The vectors of those slots alone, and no parents. Every other vector is NaN."""
+    vectors = np.full_like(genomes.vectors, np.nan)
+    vectors[slots] = genomes.vectors[slots]
+    return Genomes(vectors, np.full(len(vectors), vectors.shape[1]), np.full_like(genomes.parents, NOBODY))
 
 
 def _copied(population: Population, slots: Ints) -> Population:

@@ -20,11 +20,18 @@ class Scoring(Protocol):
         """Fill in the scores of those that are still unscored. False pauses the loop, perhaps before all are done."""
 
 
+class Mating(Protocol):
+    def breed(self, parents: Ints, children: Ints, birth: int, random: Random) -> None:
+        """Fill the slots `children` with genomes. The first is number `birth` of the run."""
+
+
 class Search(NamedTuple):
     """A budget may end inside a brood. The engine hears of whole broods only, so raising the budget is exact."""
 
     scoring: Scoring
     engine: Engine
+    mating: Mating
+    """The breeder; or for an engine that proposes its children, what copies those."""
     breeder: Breeder
     population: Population
     gate: Gate
@@ -59,7 +66,7 @@ class Search(NamedTuple):
         count = min(size, budget - told)
         if bred < count:
             children = self.free[cursor + bred : cursor + count]
-            self.breeder.breed(self.parents[bred:count], children, told + bred, self.random)
+            self.mating.breed(self.parents[bred:count], children, told + bred, self.random)
             self.population.unscore(children)
             self.clock[BRED] = told + count
         return cursor, cursor + count

@@ -17,11 +17,12 @@ from moo_nas.core.representation import NOBODY
 from moo_nas.core.scores import Outcome
 from moo_nas.evaluation.cache import CachedEvaluator
 from moo_nas.loop import checkpoint
-from moo_nas.loop.assembly import MAX_ELITE, assemble
+from moo_nas.loop.assembly import MAX_ELITE, assemble, guarded
 from moo_nas.loop.configuration import Configuration
 from moo_nas.loop.gate import REASONS
 from moo_nas.loop.guard import Guard
 from moo_nas.loop.log import Log
+from moo_nas.loop.proposals import Proposing
 from moo_nas.loop.search import BRED, CURSOR, TOLD
 
 MAX_REASONS = 20
@@ -30,7 +31,13 @@ MAX_REASONS = 20
 class State:
     def __init__(self, configuration: Configuration) -> None:
         self.problem, self.evaluator, plan = configuration.problem, configuration.evaluator(), configuration.plan()
-        self.engine, (self.search, self.scoring) = plan.engine, assemble(configuration, plan, self.evaluator)
+        self.engine, plan = plan.engine, guarded(configuration, plan)
+        self.search, self.scoring = assemble(configuration, plan, self.evaluator)
+        self._guard = plan.engine if isinstance(plan.engine, Guard) else None
+        self._saved: dict[str, Any] = {"engine": self.engine}
+        """What saves its own state."""
+        if isinstance(proposing := self.search.engine, Proposing):
+            self._saved |= {"proposals": proposing} | ({"wrapper": proposing.proposer} if plan.wrapper else {})
         self._advance, self._stepwise = self.search.advance, interpreted(self.search)
         self._representation = configuration.representation
         self.log = Log(self.problem, configuration.representation, configuration.log_limit())
@@ -156,7 +163,8 @@ class State:
         search, engine = self.search, self.search.engine
         if len(waiting := self._waiting()):
             self.tally()
-            engine = copy.deepcopy(engine)
+            shared = *search.breeder, self.problem, self.problem.space
+            engine = copy.deepcopy(engine, {id(each): each for each in shared})
             search.random.restart(self.told, SURVIVAL)
             population = search.population._replace(objectives=search.population.objectives.copy())
             engine.survive(population, waiting, search.random)
@@ -185,7 +193,7 @@ class State:
         live, population = self._live(), self.search.population
         population.semantics[population.status == UNSCORED] = 0  # not yet written
         return {
-            "engine": checkpoint.snapshot(self.engine),
+            **{name: checkpoint.snapshot(part) for name, part in self._saved.items()},
             "loop": self._loop_arrays(),
             "live": live,
             "columns": {name: column[live] for name, column in self._columns().items()},
@@ -199,9 +207,10 @@ class State:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        checkpoint.restore(self.engine, saved["engine"])
-        if isinstance(self.search.engine, Guard):
-            self.search.engine.resume(saved["live"])
+        for name, part in self._saved.items():
+            checkpoint.restore(part, saved[name])
+        if self._guard:
+            self._guard.resume(saved["live"])
         for name, array in self._loop_arrays().items():
             checkpoint.fill(array, saved["loop"][name])
         for name, column in self._columns().items():
@@ -212,7 +221,7 @@ class State:
         self.evaluator.restore(saved["evaluator"])
         self.elite, self.history = saved["elite"], [(evaluations, front) for evaluations, front in saved["history"]]
         self._reasons, self._noted, self.log.blocks = Counter(saved["reasons"]), self.told, saved["log"]
-        if isinstance(self.search.engine, Guard) and not np.array_equal(self._live(), saved["live"]):
+        if self._guard and not np.array_equal(self._live(), saved["live"]):
             raise UserError(
                 f"The engine {type(self.engine).__name__} has lost members that it kept when it was saved.\n"
                 "A checkpoint has only the attributes whose names do not start with an underscore."

@@ -22,6 +22,9 @@ class RealVectors(Representation):
     mutation_index: float = setting(20.0, "Polynomial mutation's distribution index", 0, 1e4)
     variable_rate: float | None = setting(None, "Chance that a variable mutates; 1 over their number", 0, 1)
 
+    def bounds(self, space: Box) -> Box:
+        return space
+
     def bind(self, space: Box) -> Variation:
         rate = 1 / len(space.low) if self.variable_rate is None else self.variable_rate
         powers = self.crossover_index + 1, self.mutation_index + 1

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moo_nas.algorithms.semantic.variant import Variant
-from moo_nas.core.algorithm import Plan, Probe, Setup
+from moo_nas.core.algorithm import Plan, Probe, Proposer, Setup
 from moo_nas.core.arrays import Array, Floats, Ints
+from moo_nas.core.errors import UserError
 from moo_nas.core.jit import kernel, portable
 from moo_nas.core.problem import Problem, Scorer, compiled_scorer
 from moo_nas.core.random import Random
@@ -24,7 +25,10 @@ class SSC(Variant):
     trials: int | None = setting(None, "Tries before any child will do: 20, or 2 where a probe is a training", 1, 1000)
 
     def start(self, setup: Setup) -> Plan:
-        return self.engine.start(setup)
+        plan = self.engine.start(setup)
+        if isinstance(plan.engine, Proposer):
+            raise UserError(f"There is no {self.label}: {self.engine.label} never crosses. Use it without +ssc.")
+        return plan
 
     def adapt(self, variation: Variation, plan: Plan, problem: Problem, probe: Probe) -> Variation:
         self.require_semantics(problem)

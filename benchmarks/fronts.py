@@ -34,7 +34,7 @@ def searches():
     constrained = FunctionProblem(fragile, bounds=box, constraints=lambda x: 0.5 - x[0] - x[1])
     vectorised = FunctionProblem(lambda x: np.c_[x[:, 0], 1 - x[:, 0] + x[:, 1]], bounds=box, vectorized=True)
     words = FunctionProblem(lambda text: (len(text), -text.count("ab")), grammar="<w> ::= a<w> | b<w> | b")
-    paper, usual = get_problem("breast-cancer", preset="paper"), get_problem("wine", refine=False)
+    paper, usual = get_problem("breast-cancer", preset="paper"), get_problem("wine")
     small = {"pop_size": 40, "evaluations": 1830}
     for engine in ENGINES + BRIDGED:
         for name in ("zdt1", "zdt2", "zdt3", "zdt4", "zdt6", "dtlz1", "dtlz2"):

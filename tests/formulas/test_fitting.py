@@ -1,12 +1,10 @@
-"""The numerics of refinement, each beside a slow and obvious version."""
-
-from itertools import combinations, pairwise
+"""The numerics of fitting, each beside a slow and obvious version."""
 
 import numpy as np
 import pytest
 
 from moo_nas.formulas.algebra import outputs
-from moo_nas.formulas.fitting import scorecard, spreading
+from moo_nas.formulas.fitting import scorecard
 from moo_nas.formulas.fitting.sample import MAX_ROWS, Sample
 from moo_nas.formulas.operations import vocabulary
 
@@ -53,30 +51,6 @@ def test_distil_picks_what_refitting_each_term_would():
     chosen, _, left = scorecard.distil(values, np.ones(12), target, weights, budget=4)
     assert chosen == expected
     assert left == pytest.approx(error(expected) / error([]))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_best_chain_is_the_best_of_all_subsets(seed):
-    points = np.random.default_rng(seed).random((4, 10))
-    points[2:] = points[:2] + 0.2 * points[2:]
-    points = np.ascontiguousarray(points[:, points[0].argsort()])
-    chains = [
-        subset
-        for size in range(1, 6)
-        for subset in combinations(range(10), size)
-        if all(list(points[:, a] < points[:, b]) == [True, False, True, False] for a, b in pairwise(subset))
-    ]
-    areas = np.empty(10)
-    last = spreading._best_chains(points, areas, np.full(10, -1))
-    assert areas[last] == pytest.approx(max(np.diff(points[2, each], prepend=0) @ points[3, each] for each in chains))
-
-
-def test_with_many_rows_the_spread_is_the_better_models_own_curve():
-    sample = sample_of(20_000)
-    good = sample.features[:, 0] + abs(sample.features[:, 1])
-    models, thresholds, _ = spreading.spread(np.array([good + sample.features[:, 2], good]), sample)
-    assert len(thresholds) > 40
-    assert np.mean(models == 1) > 0.8
 
 
 def test_a_large_class_is_thinned_and_keeps_its_heavy_row():

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from moo_nas import FunctionProblem, get_algorithm, get_problem, get_representation
+from moo_nas.analysis.report.provenance import cautions
 from moo_nas.core.errors import UserError
 from moo_nas.study import models, open_study, run_study, tasks, unnamed
 from moo_nas.study.api import Study
@@ -194,13 +195,24 @@ def test_a_study_without_a_folder_is_kept_if_it_is_unfinished_or_costly(study, m
 
 
 @pytest.mark.parametrize("lost", [False, True])
-@pytest.mark.parametrize(
-    ("out", "flags"), [("table", {"problem": "t.csv"}), ("words", {"problem": "words.py:p", "evaluations": 200})]
-)
-def test_a_version_1_study_goes_on_with_its_defaults(study, version_1, out, flags, lost):
+def test_a_refined_study_of_version_1_opens_but_takes_no_new_run(study, version_1, lost):
+    flags, before = {"problem": "t.csv", "out": "table", "workers": 1}, open_study("table").fronts
+    if lost:
+        Path("table/study.json").unlink()
+    for more in ({"runs": 3}, {"evaluations": 100}, {"algo": "nsga2,random"}):
+        with pytest.raises(UserError, match=r"refined with a scorecard.*\n.*another --out"):
+            study(**flags | more)
+    found = study(**flags)
+    pd.testing.assert_frame_equal(found.fronts, before)
+    assert "scorecard" in " ".join(cautions(found.findings, found.provenance))
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_version_1_study_goes_on_with_its_defaults(study, version_1, lost):
+    out = "words"
     if lost:
         Path(out, "study.json").unlink()
-    flags = flags | {"out": out, "workers": 1 if out == "table" else None}
+    flags = {"problem": "words.py:p", "evaluations": 200, "out": out, "workers": None}
     study(**flags, runs=1)
     found, whole = study(**flags, runs=1, seed=3), open_study(f"{out}-whole")
     assert [each.settings for each in found.folder.methods] == [each.settings for each in whole.folder.methods]

@@ -37,7 +37,7 @@ class Finding:
 class Findings:
     """Compares a study's methods on the measures named in `on`; the conclusion rests on the first.
 
-    By default these are the hypervolume and each objective of the Borda choice, held out where possible.
+    By default these are the hypervolume and the scores of the Borda choice, held out where possible.
     """
 
     def __init__(self, results: Sequence[ProblemResults], on: Sequence[str] = (), alpha: float = 0.05) -> None:

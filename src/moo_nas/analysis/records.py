@@ -27,6 +27,14 @@ class ProblemRecord:
     true_front: list[list[float]] | None = None
     data: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    @property
+    def is_table(self) -> bool:
+        return "held_out" in self.data
+
+    @property
+    def is_two_class_table(self) -> bool:
+        return self.is_table and self.objectives == ["tpr", "tnr"]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class RunRecord:

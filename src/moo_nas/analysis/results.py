@@ -13,6 +13,8 @@ from moo_nas.analysis.records import Floats, ProblemRecord, RunRecord
 from moo_nas.analysis.selection import choose
 from moo_nas.core.errors import unknown
 
+BALANCED = "balanced_accuracy"
+
 
 @dataclasses.dataclass(frozen=True)
 class Measure:
@@ -83,13 +85,21 @@ class ProblemResults:
 
     @functools.cached_property
     def measures(self) -> list[Measure]:
-        """Everything these runs can be compared on. The first is the usual one."""
-        search = [Measure("hypervolume", "hypervolume", True)]
-        search += [Measure("igd_plus", "IGD+", False)] * (self._true_front is not None)
-        search += [
+        """Everything these runs can be compared on. The first is the usual one.
+
+        Held-out hypervolume counts the points that turn out best on the held-out rows, and so rewards a front for
+        having many. On a table the chosen model comes first, except in the thesis's protocol.
+        """
+        problem = self.problem
+        fronts = [Measure("hypervolume", "hypervolume", True)]
+        fronts += [Measure("igd_plus", "IGD+", False)] * (self._true_front is not None)
+        chosen = [
             Measure(f"chosen_{name}", f"{name} of the Borda choice", higher)
-            for name, higher in zip(self.problem.objectives, self.problem.maximise, strict=True)
+            for name, higher in zip(problem.objectives, problem.maximise, strict=True)
         ]
+        if problem.is_two_class_table:
+            chosen.insert(0, Measure(f"chosen_{BALANCED}", "balanced accuracy of the Borda choice", True))
+        search = chosen + fronts if problem.is_table and problem.data.get("preset") != "paper" else fronts + chosen
         held_out = [
             Measure(f"test_{measure.key}", f"held-out {measure.title}", measure.higher_is_better)
             for measure in search
@@ -117,6 +127,8 @@ class ProblemResults:
             if values is not None and run.selected is not None:
                 names = [prefix + name for name in self.problem.objectives]
                 row |= dict(zip(names, values[run.selected].tolist(), strict=True))
+                if self.problem.is_two_class_table:
+                    row[prefix + BALANCED] = float(values[run.selected].mean())
         return row
 
     def _curve(self, run: RunRecord) -> Floats:
@@ -130,7 +142,8 @@ class ProblemResults:
 def check_measures(on: str | Sequence[str], problems: Iterable[ProblemRecord]) -> list[str]:
     """The names in `on`, which may be one text with commas. A mistake is found before any run is made."""
     names = [name.strip() for name in (on.split(",") if isinstance(on, str) else on) if name.strip()]
-    known = ["hypervolume", *dict.fromkeys(name for problem in problems for name in problem.objectives)]
+    scores = (name for problem in problems for name in [*problem.objectives, *[BALANCED] * problem.is_two_class_table])
+    known = ["hypervolume", *dict.fromkeys(scores)]
     for name in names:
         if name != "igd_plus" and name.removeprefix("test_") not in known:
             raise unknown("measure", name, [*known, *(f"test_{each}" for each in known), "igd_plus"])

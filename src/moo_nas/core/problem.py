@@ -168,18 +168,3 @@ class FreeObjectives(Protocol):
 class Exportable(Protocol):
     def export(self, solution: Any, path: Any) -> list[Any]:
         """Write a solution, or its text, as a model. Return the files."""
-
-
-@dataclass(frozen=True)
-class Refinement:
-    phenotypes: Sequence[Any]
-    evaluations: int
-    """How many phenotypes it ran on the way."""
-
-
-@runtime_checkable
-class Refining(Protocol):
-    refines: bool
-
-    def refine(self, phenotypes: Sequence[Any], values: Floats) -> Refinement:
-        """Rework what the engine holds when a result is drawn. The front comes from that. Search is not affected."""

@@ -41,11 +41,6 @@ class Representation(Plugin):
     crossover: float = setting(1.0, "Share of children that are crossed", 0, 1)
     mutation: float = setting(1.0, "Share of children that are mutated", 0, 1)
 
-    @property
-    def verbatim(self) -> bool:
-        """Whether the user has set the form of a solution, so that no problem may refine it."""
-        return False
-
     def bind(self, space: Any) -> Variation:
         raise NotImplementedError
 

@@ -42,10 +42,6 @@ class Grammatical(Representation):
     initial_depth: int = setting(5, "Deepest recursion in a new genome", 0, 100)
     syntax: int = setting(2, "1 reads a grammar's line breaks, backslashes, plog and x[i] as release 0.1.0 did", 1, 2)
 
-    @property
-    def verbatim(self) -> bool:
-        return self.grammar is not None
-
     def bind(self, space: TextSpace) -> Variation:
         bnf, space = space.grammar(self.grammar), self._numbered(space)
         tables = _tables(bnf, space, self.syntax)

@@ -82,6 +82,7 @@ class Folder:
         for method in methods:
             self._continue(method, kept.pop(method.key, None))
         self._check_code(earlier, methods, accept_edits)
+        self._check_unrefined(earlier, methods)
         places = {method.problem: located(method.source) for method in methods}
         for method in kept.values():
             if method.source and (place := places.get(method.problem)) not in (None, located(method.source)):
@@ -179,6 +180,18 @@ class Folder:
                 method.code[subject] = now
                 if subject in sources:
                     del method.code[subject]
+
+    def _check_unrefined(self, earlier: Sequence[MethodRecord], methods: Sequence[MethodRecord]) -> None:
+        """Version 1 replaced a table's evolved formulas with scorecards. No run of today compares with those."""
+        refining = [each for each in (*earlier, *methods) if each.settings.get("problem.refine")]
+        paths = (self._home(each).glob(f"seed*{RECORD}") for each in refining)
+        if any(map(self.pending, methods)) and any(
+            b'"refinement_evaluations"' in path.read_bytes() for each in paths for path in each
+        ):
+            raise UserError(
+                f"{self.path} holds runs that moo-nas 0.1 refined with a scorecard, and new runs are not refined, so "
+                "the two cannot be compared.\nGive another --out folder. report, select and export still read this one."
+            )
 
     def _recovered(self) -> Manifest:
         """From the copies. Version 1 kept none, so its runs are found only when a command names their methods."""

@@ -17,7 +17,7 @@ def outcome(path, **settings):
 
 
 @pytest.mark.parametrize("representation", ["tree", "lgp", "ge"])
-@pytest.mark.parametrize("settings", [{}, {"refine": False}, {"preset": "paper"}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"preset": "paper"}], ids=str)
 def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representation, settings):
     result = optimize(get_problem(csv, **settings), "nsga2", representation, seed=3, **SMALL)
     assert moocore.is_nondominated(result.F, maximise=True).all()
@@ -28,15 +28,10 @@ def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representati
             assert list(pair) == [right[rows][sick[rows]].mean(), right[rows][~sick[rows]].mean()]
 
 
-def test_the_default_preset_keeps_to_the_thesis_budget_and_beats_its_preset():
-    default, paper = (
-        [optimize("breast-cancer", seed=seed, preset=each) for seed in (1, 2, 3)] for each in (None, "paper")
-    )
-    assert all(0 < each.report["refinement_evaluations"] <= 25_500 - each.evaluations for each in default)
-    assert all(each.evaluations == 25_500 and not each.report for each in paper)
-    assert (
-        np.mean([each.test_hypervolume for each in default]) > np.mean([each.test_hypervolume for each in paper]) + 0.01
-    )
+def test_the_front_is_what_the_engine_evolved():
+    result = optimize("breast-cancer", **SMALL)
+    assert np.array_equal(result.F, result.history[-1][1])
+    assert not result.report
 
 
 def test_held_out_rows_change_nothing_but_test_scores(csv, patients, tmp_path):
@@ -49,7 +44,7 @@ def test_held_out_rows_change_nothing_but_test_scores(csv, patients, tmp_path):
     assert before[2] != after[2]
 
 
-def test_a_users_grammar_is_neither_scaled_nor_refined():
+def test_a_users_grammar_is_not_scaled():
     grammar = get_representation(
         "ge", grammar="<e> ::= x[<i>] - <c>\n<i> ::= GE_RANGE:dataset_n_vars\n<c> ::= 1 | 13 | 700"
     )
@@ -151,7 +146,7 @@ def test_parkinsons_is_split_by_speaker_except_in_the_papers_protocol(shared):
 
 
 def test_a_model_does_not_drift_with_the_calendar_unless_asked_to(patients, tmp_path):
-    rising = patients.assign(outcome=np.where(patients.seen > "2024-08-01", "sick", "well"))
+    rising = patients.assign(outcome=np.where(patients.seen > "2024-08-15", "sick", "well"))[["seen", "outcome"]]
     rising.to_csv(tmp_path / "rising.csv", index=False)
     later = rising.assign(seen=rising.seen + pd.DateOffset(years=28))  # The same months and weekdays.
     for settings, steady in (({}, True), ({"keep": "seen"}, False)):

@@ -39,6 +39,9 @@ def cautions(findings: Findings, provenance: Provenance) -> list[str]:
     for finding in findings.headlines[:1]:
         if finding.comparison.powerless:
             found.append(f"With only {finding.blocks}, no difference could have been significant. Add more.")
+    reports = (report for result in findings.results for each in result.methods.values() for report in each.reports)
+    if any("refinement_evaluations" in report for report in reports):
+        found.append("moo-nas 0.1 added a scorecard to these formulas, which hides most differences between engines.")
     for result in findings.results:
         spent = [row["evaluations"] for method in result.methods.values() for row in method.rows]
         if len(result.methods) > 1 and max(spent) > 1.05 * min(spent):

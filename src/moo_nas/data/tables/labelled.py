@@ -1,4 +1,4 @@
-"""A user's file as a two-class task."""
+"""A user's file as a task of classification."""
 
 import functools
 import json
@@ -20,20 +20,21 @@ from moo_nas.data.tables.kinds import interpret, numbered_dates
 from moo_nas.data.tables.layout import RawTable
 from moo_nas.data.tables.options import FORMATS, TableOptions
 from moo_nas.data.tables.standalone import parse, text_key
-from moo_nas.data.tables.target import choose_positive, choose_target, read_labels
+from moo_nas.data.tables.target import choose_positive, choose_target, read_labels, refuse_measurements
 
 _KEEP = '--set "table.keep={}"'
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
-    """`frame` holds the feature columns, not yet encoded. `classes` names the negative, then the positive."""
+    """`frame` holds the feature columns, not yet encoded. Of two `classes` the second is the positive one."""
 
     name: str
     frame: pd.DataFrame
     target: str
-    positive: NDArray[np.bool_]
-    classes: tuple[str, str]
+    labels: NDArray[np.intp]
+    """Each row's position in `classes`."""
+    classes: tuple[str, ...]
     groups: NDArray[np.intp] | None
     trends: tuple[str, ...] = ()
     """Date columns whose days since 1970 are a feature."""
@@ -41,7 +42,11 @@ class LabelledTable:
     @property
     def size(self) -> int:
         """The number of rows."""
-        return len(self.positive)
+        return len(self.labels)
+
+    @functools.cached_property
+    def positive(self) -> NDArray[np.bool_]:
+        return np.asarray(self.labels == 1)
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -59,8 +64,11 @@ class LabelledTable:
         return names if len(names) <= 80 else fingerprint(np.array(list(self.frame), str))
 
 
-def load_labelled(path: str | Path, options: TableOptions | None = None) -> LabelledTable:
-    """Read a table, and choose its target, positive class, groups and features. Each choice is announced."""
+def load_labelled(path: str | Path, options: TableOptions | None = None, *, many: bool = False) -> LabelledTable:
+    """Read a table, and choose its target, positive class, groups and features. Each choice is announced.
+
+    With `many`, more than two classes stay as they are unless a positive one is named.
+    """
     options = options or TableOptions()
     table = read_cells(path, options)
     if len(table.columns) < 2:
@@ -78,7 +86,12 @@ def load_labelled(path: str | Path, options: TableOptions | None = None) -> Labe
         notices.warning(f"Left out {(labels < 0).sum():,} of {len(labels):,} rows, which have no {target!r}.")
         _keep_rows(table, labels >= 0)
     labels = labels[labels >= 0]
-    positive = choose_positive(labels, classes, target, options)
+    if many and len(classes) > 2 and options.positive is None:
+        refuse_measurements(classes, np.bincount(labels), target)
+    else:
+        positive = choose_positive(labels, classes, target, options)
+        negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
+        labels, classes = (labels == positive).astype(np.intp), [negative, classes[positive]]
 
     for name in set(ignored) - set(grouping):
         table.columns.pop(name, None)
@@ -86,16 +99,13 @@ def load_labelled(path: str | Path, options: TableOptions | None = None) -> Labe
     frame = interpret(table, options, {*text, *grouping, *ids})
     for name, days in numbered_dates(frame).items() if options.rules > 1 else ():
         frame[name] = days
-    features, groups = _choose_features(frame, labels == positive, grouping, kept, options)
+    features, groups = _choose_features(frame, labels, grouping, kept, options)
     if not features:
         raise UserError(f"{table.source} has no column to learn from, apart from ids and constants. Add one.")
-    negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
     dates = [name for name in features if frame[name].dtype.kind == "M"]
     trends = tuple(name for name in dates if name in kept or options.rules == 1)
     announce_dates([name for name in dates if name not in trends], _KEEP)
-    return LabelledTable(
-        Path(path).name, frame[features], target, labels == positive, (negative, classes[positive]), groups, trends
-    )
+    return LabelledTable(Path(path).name, frame[features], target, labels, tuple(classes), groups, trends)
 
 
 def _is_text_id(name: str, table: RawTable, kept: list[str], rules: int) -> bool:
@@ -113,13 +123,13 @@ def _keep_rows(table: RawTable, rows: NDArray[np.bool_]) -> None:
 
 
 def _choose_features(
-    frame: pd.DataFrame, positive: NDArray[np.bool_], grouping: list[str], kept: list[str], options: TableOptions
+    frame: pd.DataFrame, labels: NDArray[np.intp], grouping: list[str], kept: list[str], options: TableOptions
 ) -> tuple[list[str], Groups | None]:
     """The columns to learn from, and each row's group."""
     if options.rules == 1:
         found = identifiers.by_names(frame, kept + grouping)
     else:
-        found = identifiers.by_contents(frame.drop(columns=grouping), positive, kept)
+        found = identifiers.by_contents(frame.drop(columns=grouping), labels, kept)
     if options.groups is None:
         groups = found.groups(frame, keep=_KEEP, group='--set "table.groups={}"', off="--set table.groups=off")
     else:

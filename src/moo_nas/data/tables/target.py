@@ -65,7 +65,7 @@ def choose_positive(labels: NDArray[np.intp], classes: list[str], target: str, o
         # Of equally rare classes the last wins, which makes 1, true and yes positive.
         positive = len(classes) - 1 - int(counts[::-1].argmin())
     else:
-        _refuse_measurements(classes, counts, target)
+        refuse_measurements(classes, counts, target)
         raise UserError(
             f"The target {target!r} has {len(classes):,} classes ({tally}).\n"
             "Name the one to detect, against all others, with --positive."
@@ -92,7 +92,7 @@ def _label(text: str) -> str:
     return text
 
 
-def _refuse_measurements(classes: list[str], counts: NDArray[np.intp], target: str) -> None:
+def refuse_measurements(classes: list[str], counts: NDArray[np.intp], target: str) -> None:
     numeric = all(re.fullmatch(NUMBER["."], label) for label in classes[:1000])
     fractions = numeric and any("." in label for label in classes)
     if fractions or (len(classes) > 20 and np.median(counts) < 2):

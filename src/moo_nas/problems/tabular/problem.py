@@ -10,14 +10,13 @@ import numpy as np
 
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError, notices
-from moo_nas.core.problem import CompiledProblem, Problem, Refinement, Scorer
+from moo_nas.core.problem import CompiledProblem, Problem, Scorer
 from moo_nas.core.settings import setting
 from moo_nas.data.splits import split
 from moo_nas.data.tables.encoder import Encoder
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.uci import TASKS, PublishedTable, load_task
-from moo_nas.formulas.fitting.refining import refine
-from moo_nas.formulas.fitting.sample import MAX_ROWS, Sample
+from moo_nas.formulas.fitting.sample import MAX_ROWS
 from moo_nas.formulas.operations import ARITHMETIC, CONSTANTS, SEARCH, USUAL, vocabulary
 from moo_nas.formulas.scaled import ScaledVocabulary
 from moo_nas.problems.tabular.rates import OBJECTIVES, Rates, cut
@@ -42,10 +41,10 @@ class TableSettings(TableOptions):
     functions: tuple[str, ...] = setting(USUAL, "What evolution builds formulas from")
     constants: bool = setting(True, "Whether formulas hold numbers from -2 to 2")
     scale: bool = setting(True, "Whether evolution sees standardised columns")
-    refine: bool = setting(True, "Whether the front's formulas get a scorecard and fitted thresholds")
+    refine: bool | None = setting(None, "Has no effect; studies of moo-nas 0.1 may name it")
 
 
-_PAPER = {"class_rows": None, "functions": ARITHMETIC, "constants": False, "scale": False, "refine": False}
+_PAPER = {"class_rows": None, "functions": ARITHMETIC, "constants": False, "scale": False}
 
 _shared_vocabulary = functools.lru_cache(maxsize=16)(vocabulary)
 
@@ -69,13 +68,18 @@ class TableProblem(CompiledProblem):
                 f"All rows of one class of {name} are in one group, so none can be held out.\n"
                 "Bring more groups of that class, or --set table.groups=off."
             )
-        self.cases, self.refines = min(len(self.training), MAX_CASES), settings.refine
+        self.cases = min(len(self.training), MAX_CASES)
         self._features = self._encoded(self.training)
         self.space: Vocabulary = self._vocabulary()
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
         chosen = TableSettings.of((_PAPER if preset == "paper" else {}) | settings)
+        if _was_refined(chosen, preset):
+            notices.warning(
+                "moo-nas 0.1 added a scorecard to the formulas of a table. New fronts hold only what the engine "
+                "evolved; for the most accurate model, use moo-nas fit."
+            )
         if name not in TASKS:
             from moo_nas.data.tables.labelled import load_labelled
 
@@ -94,7 +98,6 @@ class TableProblem(CompiledProblem):
     def defaults(self) -> Mapping[str, Any]:
         if self.preset == "paper":
             return {"pop_size": 500, "generations": 50}
-        # 25,000 evaluations leave room for `refine` within the thesis's 25,500.
         return {"pop_size": 500, "evaluations": 25_000, **SEARCH}
 
     def for_run(self, seed: int, representation: str) -> Problem:
@@ -105,10 +108,6 @@ class TableProblem(CompiledProblem):
     def scorer(self) -> Scorer:
         return self._rates(self._features, self.training)
 
-    def refine(self, phenotypes: Sequence[Program], values: Floats) -> Refinement:
-        sample = Sample.of(self._features, self.table.positive[self.training], np.ones(len(self.training)))
-        return refine(phenotypes, values, sample, self.space)
-
     def test(self, phenotypes: Sequence[Program]) -> Floats:
         rates = self._rates(self._encoded(self.held_out), self.held_out)
         values, nothing = np.zeros((len(phenotypes), 2)), np.zeros(0, np.float32)
@@ -117,11 +116,13 @@ class TableProblem(CompiledProblem):
         return values
 
     def describe(self) -> dict[str, Any]:
-        own = TableSettings.names() - TableOptions.names() - {"data"}
+        own = TableSettings.names() - TableOptions.names() - {"data", "refine"}
         settings = {name: value for name, value in self.settings.values().items() if name in own}
         data = {"size": self.table.size, "fingerprint": self.table.fingerprint}
         if not isinstance(self.table, PublishedTable) and self.settings.rules > 1:
             data["columns"] = self.table.header
+        if self.settings.rules == 1:  # It is part of what identifies a stored run.
+            settings["refine"] = _was_refined(self.settings, self.preset)
         return {"preset": self.preset, **data, **settings}
 
     def model(self, solution: Program | str) -> "Model":
@@ -166,6 +167,11 @@ class TableProblem(CompiledProblem):
         if not isinstance(table, PublishedTable):
             space.table_columns = self._encoder.positions(table.frame)
         return space
+
+
+def _was_refined(settings: TableSettings, preset: str) -> bool:
+    """Whether moo-nas 0.1 would have replaced the evolved front with scorecards."""
+    return settings.rules == 1 and preset != "paper" if settings.refine is None else settings.refine
 
 
 def _capped(rows: Ints, positive: Array, most: int | None) -> Ints:

@@ -15,6 +15,7 @@ from moo_nas.core.settings import section
 from moo_nas.core.spaces import Box
 from moo_nas.evaluation.evaluator import Planned, Trains
 from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options, setup_of
+from moo_nas.loop.initial import solutions_in
 from moo_nas.loop.result import Result
 from moo_nas.loop.run import Run
 from moo_nas.plugins import (
@@ -39,15 +40,17 @@ def optimize(
     *,
     checkpoint: str | Path | None = None,
     progress: Callable[[int, int], None] | None = None,
+    callback: Callable[[Result], object] | None = None,
     **options: Any,
 ) -> Result:
     """Run a search. The options are those of `resolve`: `evaluations`, `seconds`, `pop_size`, `seed` and so on.
 
     `checkpoint` is a file that the run saves itself to, and continues from if it exists.
     `progress` is called now and then with the evaluations so far and the budget.
+    `callback` is called between broods with the result so far. If it returns True, the run stops.
     """
     run = start(problem, algorithm, representation, **options)
-    return run.finish(progress, None if checkpoint is None else Path(checkpoint))
+    return run.finish(progress, None if checkpoint is None else Path(checkpoint), callback=callback)
 
 
 def start(
@@ -75,6 +78,7 @@ def resolve(
     pop_size: int | None = None,
     preset: str | None = None,
     surrogate: str | None = None,
+    initial: Any = None,
     settings: Mapping[str, Any] | None = None,
     **others: Any,
 ) -> Configuration:
@@ -82,11 +86,12 @@ def resolve(
 
     `problem`, `algorithm` and `representation` are names or objects; a pymoo problem is one too. `settings` holds
     what `--set` would, such as `{"moead.decomposition": "pbi"}`; keys for plugins that this run lacks are passed over.
+    `initial` holds solutions to start from, which are the first that the run evaluates.
     The `others` are `Options`. `inherited` holds the defaults of a stored run that this one continues.
     """
     for name in others.keys() - Options.names():
-        if name in (of_optimize := ("checkpoint", "progress")):
-            raise UserError(f"{name} is an option of optimize. With ask and tell, call run.save and run.load.")
+        if name in (of_optimize := ("checkpoint", "progress", "callback")):
+            raise UserError(f"{name} is an option of optimize. With ask and tell the loop is yours: see run.save.")
         raise unknown("option", name, [*(resolve.__kwdefaults__ or ()), *Options.names(), *of_optimize])
     options = Options(**others)
     chosen = dict(settings or {}) | ({} if pop_size is None else {"pop_size": pop_size})
@@ -120,7 +125,10 @@ def resolve(
         usual = {name: suggested[name] for name in Budget.names() if name in suggested}
         budget = Budget.of({"evaluations": UNLIMITED} if options.seconds else usual)
     total, assistance = budget.total(algorithm.pop_size, plan), _surrogate(problem, surrogate, chosen)
-    return Configuration(problem, algorithm, representation, options, batch, plan.brood, total, assistance, inherited)
+    given = [] if initial is None else solutions_in(initial, problem.space)
+    return Configuration(
+        problem, algorithm, representation, options, batch, plan.brood, total, assistance, inherited, given
+    )
 
 
 def _problem(problem: Any, preset: str | None, inherited: Mapping[str, Any], chosen: Mapping[str, Any]) -> Problem:

@@ -1,6 +1,6 @@
 """A candidate that comes again is not paid for twice."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from operator import attrgetter
 from typing import Any
@@ -33,6 +33,21 @@ class CachedEvaluator(Evaluator):
         if len(self._known) * (_ENTRY_BYTES + 4 * self.problem.cases) > MAX_BYTES:
             self._known.clear()
         return self._known
+
+    @property
+    def size(self) -> int:
+        """How many distinct candidates it knows."""
+        return len(self._known)
+
+    def unknown(self, brood: dict[int, Any], record: Callable[[int, Outcome], None], semantics: bool) -> dict[int, Any]:
+        """For ask and tell: `record` the repeats among these phenotypes by slot, and return one of each other."""
+        new: dict[int, int] = {}
+        for slot, key in zip(brood, map(hash, map(self._key, brood.values())), strict=True):
+            if key in self._known and (known := self._recalled(key, semantics)):
+                record(slot, known)
+            else:
+                new.setdefault(key, slot)
+        return {slot: brood[slot] for slot in new.values()}
 
     def outcome(self, phenotype: Any, semantics: bool) -> Outcome:
         key = hash(self._key(phenotype))

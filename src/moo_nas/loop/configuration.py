@@ -1,18 +1,21 @@
 """Everything that decides a run, with names looked up and presets applied."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from moo_nas.core.algorithm import MAX_POPULATION, Algorithm, Plan, Probe, Setup
+from moo_nas.core.arrays import Array
 from moo_nas.core.errors import UserError
 from moo_nas.core.problem import Problem, Scorer, compiled_scorer, has_kernel
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import Settings, setting
 from moo_nas.evaluation.cache import CachedEvaluator
 from moo_nas.evaluation.evaluator import Evaluator, Trains
+from moo_nas.loop.initial import genomes_of
 
 DEFAULT_EVALUATIONS = 25_000
 UNLIMITED = 10**12
@@ -50,6 +53,8 @@ class Options(Settings):
     seed: int = setting(1, "The run is a function of its settings and this", 0, 2**62)
     batch: int | None = setting(None, "Children in flight for a steady-state engine", 1, MAX_POPULATION)
     seconds: float | None = setting(None, "Stop the search after so long", 1e-3, 1e9)
+    patience: int | None = setting(None, "Stop once the front has not improved in so many evaluations", 1)
+    tolerance: float = setting(1e-3, "The least gain in hypervolume that counts, as a share of the front's box", 0, 1)
     timeout: float | None = setting(None, "Seconds after which one candidate fails", 1e-3, 2e6)
     workers: int | None = setting(None, "Processes that score candidates", 1, 1024)
     cluster: str | None = setting(None, "A Dask scheduler's address")
@@ -83,6 +88,14 @@ class Configuration:
     """The `surrogate.*` settings, if it has one."""
     inherited: Mapping[str, Any]
     """Defaults that it takes from the stored run that it continues."""
+    initial: Sequence[Any] = ()
+    """The phenotypes that the user gave to start from."""
+
+    def initial_genomes(self) -> list[Array]:
+        if len(self.initial) > self.budget:
+            raise UserError(f"There are {len(self.initial):,} initial solutions. Give a budget of at least that.")
+        space = self.problem.space
+        return genomes_of(self.initial, self.representation, space, self.options.seed) if self.initial else []
 
     @property
     def setup(self) -> Setup:
@@ -133,6 +146,9 @@ class Configuration:
             "seed": self.options.seed,
             "brood": self.brood,
         }
+        if self.initial:
+            texts = "\n".join(map(self.problem.space.show, self.initial))
+            identity["initial"] = f"{len(self.initial)} solutions ({hashlib.sha256(texts.encode()).hexdigest()[:12]})"
         identity |= {f"problem.{name}": value for name, value in self.problem.describe().items()}
         for plugin in (self.algorithm, self.representation):
             identity |= {f"{plugin.label}.{name}": value for name, value in plugin.identity(self.problem.space).items()}

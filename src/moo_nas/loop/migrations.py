@@ -42,4 +42,5 @@ def checkpoint_from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "reasons": reasons,
         "outcomes": outcomes,
         "log": [],
+        "stall": [],
     }

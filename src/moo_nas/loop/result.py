@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import moocore
+import numpy as np
+
 from moo_nas.analysis import indicators
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, notices
@@ -14,6 +17,17 @@ from moo_nas.loop.log import Log
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+BUDGET_SPENT = "its budget was spent"
+
+
+def front_rows(points: Floats, sizes: Ints) -> Ints:
+    """The smallest row on each non-dominated point, sorted. The points are minimised."""
+    rows = np.lexsort([sizes, *points.T[::-1]])
+    points = points[rows]
+    distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
+    rows, points = rows[distinct], points[distinct]
+    return np.compress(moocore.is_nondominated(points), rows) if len(rows) > 1 else np.asarray(rows)
 
 
 def hypervolume(values: Floats | None, objectives: Sequence[Objective]) -> float | None:
@@ -52,6 +66,8 @@ class Result:
     least_violating: list[tuple[Any, float]]
     """If nothing was feasible: the solutions that came nearest, with their violations."""
     evaluations: int
+    stopped: str
+    """Why the run ended, such as "its budget was spent". Empty if it has not."""
     failure_reasons: dict[str, int]
     history: list[tuple[int, Floats]]
     """The front after a growing number of evaluations; the last entry is the search's last front."""

@@ -1,19 +1,18 @@
 """Everything that changes during a run, and what is done with it between stretches of the loop."""
 
 import copy
+import math
 from collections import Counter
 from contextlib import nullcontext
 from typing import Any
 
-import moocore
 import numpy as np
 
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError
 from moo_nas.core.jit import interpreted
-from moo_nas.core.population import BARRIER, MEASURED, RAISED, UNSCORED
+from moo_nas.core.population import BARRIER, INVALID, MEASURED, RAISED, UNSCORED
 from moo_nas.core.random import SURVIVAL
-from moo_nas.core.representation import NOBODY
 from moo_nas.core.scores import Outcome
 from moo_nas.evaluation.cache import CachedEvaluator
 from moo_nas.loop import checkpoint
@@ -21,9 +20,12 @@ from moo_nas.loop.assembly import MAX_ELITE, assemble, guarded
 from moo_nas.loop.configuration import Configuration
 from moo_nas.loop.gate import REASONS
 from moo_nas.loop.guard import Guard
+from moo_nas.loop.initial import phenotypes_of, preselect
 from moo_nas.loop.log import Log
 from moo_nas.loop.proposals import Proposing
+from moo_nas.loop.result import front_rows
 from moo_nas.loop.search import BRED, CURSOR, TOLD
+from moo_nas.loop.stopping import Stall
 
 MAX_REASONS = 20
 
@@ -45,52 +47,68 @@ class State:
         """For an expensive problem, the front of every candidate measured so far."""
         self.history: list[tuple[int, Floats]] = []
         self._reasons: Counter[str] = Counter()
+        self._given, options = configuration.initial_genomes(), configuration.options
+        self._stall, self._is_moving = Stall(options.patience, options.tolerance), False
+        self._count = self.problem.space.count or 0
+        self._designs = self.evaluator if self._count and isinstance(self.evaluator, CachedEvaluator) else None
+        """In a finite space, the cache of the designs that have been tried."""
         self._noted = 0
         """Candidates that the log, the reasons and the elite have seen."""
 
     # Going on
 
+    def preselect(self) -> None:
+        preselect(self.search, self.evaluator, self._representation)
+
     def advance(self, pause: int, budget: int) -> None:
         """Search until the engine has heard of `pause` candidates, or until the scoring pauses."""
+        self._is_moving = True
+        if self.told < len(self._given):
+            self._breed(budget)
         with self.scoring.serving() if self.search.scoring is self.scoring.relay else nullcontext():
             self._advance(min(pause, budget), budget)
 
     def next_brood(self, budget: int) -> dict[int, Any]:
-        """The brood's phenotypes that await scores, by slot. If there are none, the engine takes it in."""
-        start, stop = self._stepwise.breed_brood(budget)
-        if not (brood := self.scoring.unscored(self.search.free[start:stop])):
+        """The brood's phenotypes that await the user's scores, by number. If there are none, the engine takes it in."""
+        start, stop = self._breed(budget)
+        brood = self.scoring.unscored(self.search.free[start:stop])
+        if self._designs:
+            brood = self._designs.unknown(brood, self.scoring.record, self.scoring.semantics)
+        if not brood:
             self._stepwise.tell_engine(start, stop)
-        return brood
+        numbers = enumerate(self.search.free[start:stop].tolist(), self.told + 1)
+        return {number: brood[slot] for number, slot in numbers if slot in brood}
 
-    def preselect(self) -> None:
-        """Let the evaluator pick the initial population from several times as many samples, born before birth 0."""
-        search, count = self.search, self.evaluator.oversample * self.search.initial
-        if count == search.initial or search.clock[BRED]:
-            return
-        orphan, births, samples = np.full((1, 2), NOBODY), [], []
-        for birth in range(-count, 0):
-            search.breeder.breed(orphan, search.free[:1], birth, search.random)
-            for phenotype in self.phenotypes(search.free[:1]):
-                births.append(birth)
-                samples.append(phenotype)
-        chosen = self.evaluator.preselect(samples, min(search.initial, len(samples)))
-        for row, index in enumerate(chosen):
-            search.breeder.breed(orphan, search.free[row : row + 1], births[index], search.random)
-        space, genomes, lengths = self.problem.space, search.breeder.genomes, search.breeder.lengths
-        for slot, design in zip(search.free[len(chosen) // 2 : len(chosen)], space.designs, strict=False):
-            lengths[slot] = self._representation.implant(space, design, genomes[slot], lengths[slot])
-        search.parents[:], search.clock[BRED] = NOBODY, len(chosen)
+    def record(self, number: int, phenotype: Any, outcome: Outcome) -> None:
+        """Take the user's scores for one of those."""
+        self.scoring.record(int(self._in_flight()[number - self.told - 1]), outcome)
+        if self._designs:
+            self._designs.learn([(phenotype, outcome)])
+
+    def _breed(self, budget: int) -> tuple[int, int]:
+        """The user's initial solutions take the place of the run's first children, however many broods they fill."""
+        start, stop = self._stepwise.breed_brood(budget)
+        if self.told < len(self._given):
+            breeder = self.search.breeder
+            for slot, genome in zip(self.search.free[start:stop], self._given[self.told :], strict=False):
+                breeder.genomes[slot, : len(genome)], breeder.lengths[slot] = genome, len(genome)
+        return start, stop
 
     def tidy(self) -> None:
-        """Between broods: note the front, and free the slots that nobody holds."""
+        if self.search.clock[BRED] == self.told:
+            self._between_broods()
+        self._is_moving = False
+
+    def _between_broods(self) -> None:
+        """Note the front, and free the slots that nobody holds."""
         search = self.search
-        if search.clock[BRED] > self.told:
-            return
         is_full = search.clock[CURSOR] + search.brood > len(search.free)
         if is_full or self.problem.expensive:
             self._note()
-        if self.told >= self.next_mark:
+        if self.told >= self._next_mark:
             self.history.append((self.told, search.population.values[self.front(self._live())]))
+        if self.told >= self._stall.next_look:
+            self._stall.look(self.told, search.population.values[self.front(self._live())] * search.gate.signs)
         if is_full:
             unused = np.ones(len(search.breeder.lengths), bool)
             unused[self._live()] = False
@@ -119,14 +137,34 @@ class State:
         return self.told + (len(self._waiting()) if self.search.clock[BRED] > self.told else 0)
 
     @property
-    def next_mark(self) -> int:
+    def ended(self) -> str:
+        """Why there is no point in going on, if that is so."""
+        if self._designs and self._designs.size >= self._count and self.search.clock[BRED] == self.told:
+            return f"all {self._count:,} designs of the space have been tried"
+        return self._stall.reason
+
+    @property
+    def next_look(self) -> float:
+        """When the loop must next pause for `tidy`."""
+        untried = self._count - self._designs.size if self._designs else math.inf
+        planted = self.told + 1 if self.told < len(self._given) else math.inf
+        return min(self._next_mark, self._stall.next_look, self.told + untried, planted)
+
+    @property
+    def _next_mark(self) -> int:
         """When the history is next due. It ignores the budget, so a longer run extends a shorter one's history."""
         return self.history[-1][0] * 5 // 4 + 1 if self.history else 1
 
     @property
     def is_sound(self) -> bool:
-        """After an interruption: whether it came while a candidate was being scored, and left nothing half done."""
+        """After an interruption: whether it came at rest or while a candidate was scored, so nothing is half done."""
+        if not self._is_moving:
+            return self.evaluations > 0
         return len(self._waiting()) < len(self._in_flight()) and not self.evaluator.state()
+
+    @property
+    def has_only_failed(self) -> bool:
+        return not any(self.search.gate.tally[:INVALID].tolist()) and not self.tally()[:INVALID].any()
 
     def tally(self) -> Ints:
         """Candidates so far, by status."""
@@ -152,10 +190,7 @@ class State:
         return counters
 
     def phenotypes(self, slots: Ints) -> list[Any]:
-        """Of those slots that have one."""
-        decode, buffer = self.search.breeder.variation.decode, self.search.breeder.phenotype
-        sizes = (decode(self._genome(slot), buffer) for slot in slots.tolist())
-        return [self.problem.space.unpack(buffer[:size]) for size in sizes if size >= 0]
+        return phenotypes_of(self.search, self.problem.space, slots)
 
     def held(self) -> Ints:
         """The slots that the run would end with now. A copy of the engine takes in an unfinished brood."""
@@ -174,16 +209,15 @@ class State:
         """The smallest measured, feasible candidate on each non-dominated point, sorted."""
         population = self.search.population
         slots = slots[(population.status[slots] == MEASURED) & (population.objectives[slots, 0] < BARRIER)]
-        return np.take(slots, self.best(population.values[slots], population.size[slots]))
+        return np.take(slots, front_rows(population.values[slots] * self.search.gate.signs, population.size[slots]))
 
-    def best(self, values: Floats, sizes: Ints) -> Ints:
-        """The smallest row on each non-dominated point, sorted."""
-        points = values * self.search.gate.signs
-        rows = np.lexsort([sizes, *points.T[::-1]])
-        points = points[rows]
-        distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
-        rows, points = rows[distinct], points[distinct]
-        return np.compress(moocore.is_nondominated(points), rows) if len(rows) > 1 else np.asarray(rows)
+    def least_violating(self, slots: Ints) -> list[tuple[Any, float]]:
+        """The distinct solutions among them that come nearest to the constraints, with that violation."""
+        slots = slots[self.search.population.status[slots] == MEASURED]
+        violations = self.search.population.violation[slots]
+        least = float(violations.min(initial=math.inf))
+        solutions = {self.problem.space.show(each): each for each in self.phenotypes(slots[violations == least])}
+        return [(solution, least) for solution in solutions.values()]
 
     # Saving
 
@@ -200,6 +234,7 @@ class State:
             "genomes": np.concatenate([self.search.breeder.spare[:0], *map(self._genome, live)]),
             "evaluator": self.evaluator.state(),
             "elite": self.elite,
+            "stall": [self._stall.record, self._stall.improved, self._stall.looked],
             "history": self.history,
             "reasons": self._reasons,
             "outcomes": [[at, each.constraints, each.failure] for at, each in self.scoring.outcomes.items()],
@@ -219,6 +254,7 @@ class State:
         for slot, genome in zip(saved["live"], genomes, strict=False):
             checkpoint.fill(self._genome(slot), genome)
         self.evaluator.restore(saved["evaluator"])
+        self._stall = Stall(self._stall.patience, self._stall.tolerance, *saved["stall"])
         self.elite, self.history = saved["elite"], [(evaluations, front) for evaluations, front in saved["history"]]
         self._reasons, self._noted, self.log.blocks = Counter(saved["reasons"]), self.told, saved["log"]
         if self._guard and not np.array_equal(self._live(), saved["live"]):

@@ -1,6 +1,7 @@
 """What the user asks for. A grid's fields are the flags of `benchmark` and the keys of a study file."""
 
 import dataclasses
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -31,6 +32,8 @@ class StudyGrid(Settings):
     generations: int | None = setting(None, "Budget, in populations after the first", 0)
     steps: int | None = setting(None, "Budget, in the engine's own iterations", 1)
     seconds: float | None = setting(None, "Stop each run after so long. With no other budget, this is the budget", 1e-3)
+    patience: int | None = setting(None, "Stop a run once its front has not improved in so many evaluations", 1)
+    initial: str | None = setting(None, "Solutions to start from: a table, a .txt file with one a line, or one's text")
     timeout: float | None = setting(None, "Seconds after which one candidate fails", 1e-3)
     runs: int = setting(1, "Runs of each method on each problem  [default: 1]", 1, MOST_RUNS)
     seed: int = setting(1, "The first run's seed; the next has seed + 1  [default: 1]", 0, 2**61)
@@ -66,6 +69,11 @@ class StudyGrid(Settings):
     @property
     def has_objects(self) -> bool:
         return not all(isinstance(each, str | Path) for each in (*self.algo, *self.repr, *self.problem))
+
+    @property
+    def given(self) -> Path | str | None:
+        """`initial`, as a path if it ends like a file's name."""
+        return Path(self.initial) if self.initial and re.search(r"\.[a-zA-Z]{2,7}$", self.initial) else self.initial
 
     def at(self, point: Mapping[str, Any]) -> "StudyGrid":
         """This grid with a value for each swept setting."""
@@ -158,6 +166,6 @@ def _beside(file: Path, fields: dict[str, Any]) -> dict[str, Any]:
 
     return fields | {
         key: located(fields[key], key == "data")
-        for key in ("problem", "algo", "repr", "data", "grammar")
+        for key in ("problem", "algo", "repr", "data", "grammar", "initial")
         if key in fields
     }

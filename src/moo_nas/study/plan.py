@@ -94,7 +94,7 @@ class StudyPlan:
         engine, engine_code = self._plugin(get_algorithm, algo)
         genome, genome_code = self._plugin(get_representation, representation)
         options = {name: getattr(at, name) for name in (*BUDGETS, "seconds", "timeout", "preset", "batch", "surrogate")}
-        options |= {"pop_size": at.pop, "cache": not at.noisy}
+        options |= {"pop_size": at.pop, "cache": not at.noisy, "patience": at.patience, "initial": at.given}
         resolver = partial(resolve, loaded.problem, engine, genome, self._defaults, **options)
 
         taken = loaded.source["settings"] if loaded.source and is_named else {}
@@ -208,6 +208,6 @@ def _identity(configuration: Configuration, grid: StudyGrid, settings: Mapping[s
         **identity,
         "surrogate": grid.surrogate,
         **{key: spelt(value) for key, value in settings.items() if key.startswith("surrogate.")},
-        **({"noisy": True} if grid.noisy else {}),
+        **{name: getattr(grid, name) for name in ("noisy", "patience") if getattr(grid, name)},
         "batch": configuration.brood,  # Last, since a change of population size changes it too.
     }

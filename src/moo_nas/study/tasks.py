@@ -78,6 +78,8 @@ def _record(method: MethodRecord, result: Result) -> RunRecord:
         f"The nearest, off by {violation:g}, was {result.problem.space.show(solution)}"
         for solution, violation in result.least_violating[:1]
     ]
+    if result.evaluations < method.evaluations and not method.seconds:
+        notes.append(f"{method.title} ended early, because {result.stopped}.")
     return RunRecord(
         problem=method.problem,
         algo=method.algo,

@@ -1,0 +1,106 @@
+"""Solutions that a run starts from: the user's `initial`, and the evaluator's pick of many samples."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from moo_nas.core.arrays import Array
+from moo_nas.core.errors import UserError
+from moo_nas.core.random import BREEDING, Random
+from moo_nas.core.representation import NOBODY, Representation
+from moo_nas.core.spaces import Space
+from moo_nas.evaluation.evaluator import Evaluator
+from moo_nas.loop.search import BRED, Search
+
+
+def solutions_in(given: Any, space: Space) -> list[Any]:
+    """The phenotypes of one solution or several: in a sequence, a data frame, a result or a file."""
+    if isinstance(given, Path):
+        given = _read(given, space)
+    if hasattr(given, "columns"):
+        given = _rows(given, space)
+    given = getattr(given, "solutions", given)
+    is_several = isinstance(given, Sequence | np.ndarray) and not isinstance(given, str) and np.iterable(given)
+    if not is_several or (len(given) and isinstance(given[0], numbers.Number)):
+        given = [given]
+    phenotypes = []
+    for number, solution in enumerate(given, 1):
+        try:
+            phenotypes.append(space.accept(solution))
+        except (TypeError, ValueError) as error:
+            raise UserError(f"Initial solution {number} does not fit the problem. {error}") from None
+    return phenotypes
+
+
+def _read(path: Path, space: Space) -> Any:
+    """A .txt file has a solution on each line. Any other is a table, such as a study's fronts.csv."""
+    from moo_nas.data.files import existing, reading
+    from moo_nas.data.tables.formats import read_cells
+    from moo_nas.data.tables.kinds import interpret
+
+    if path.suffix.lower() == ".txt":
+        with reading(path, "text"):
+            return [line for line in existing(path).read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    table = read_cells(path)
+    numeric = {name.lower() for name, (blank,) in space.columns([None]).items() if isinstance(blank, float)}
+    return interpret(table, text=[name for name in table.columns if name.lower() not in numeric])
+
+
+def _rows(frame: Any, space: Space) -> list[Mapping[str, Any] | str]:
+    """Each row's variables, or else its `solution`. Other columns, such as the objectives, are passed over."""
+    from moo_nas.data.tables.standalone import match_columns
+
+    for wanted in (list(space.columns([None])), ["solution"]):
+        try:
+            found = match_columns(wanted, list(frame.columns))
+        except ValueError:
+            continue
+        rows = frame[list(found.values())].set_axis(wanted, axis=1).to_dict("records")
+        return [row["solution"] for row in rows] if wanted == ["solution"] else list(rows)
+    raise UserError(f"A table of initial solutions needs the columns {', '.join(space.columns([None]))}.")
+
+
+def genomes_of(phenotypes: Sequence[Any], representation: Representation, space: Space, seed: int) -> list[Array]:
+    """Each takes its unread genes from the sample that it replaces."""
+    variation, random, genomes = representation.bind(space), Random.seeded(seed), []
+    for birth, phenotype in enumerate(phenotypes):
+        random.restart(birth, BREEDING)
+        sample = variation.blank()
+        try:
+            genomes.append(representation.encode(space, phenotype, sample[: variation.sample(sample, random)]))
+        except UserError as error:
+            raise UserError(f"Initial solution {birth + 1} does not fit {representation.label}. {error}") from None
+    return genomes
+
+
+def preselect(search: Search, evaluator: Evaluator, representation: Representation) -> None:
+    """Let the evaluator pick the initial population from several times as many samples, born before birth 0.
+
+    The space's known designs then take the second half of it.
+    """
+    count, breeder, space = evaluator.oversample * search.initial, search.breeder, evaluator.problem.space
+    if count == search.initial or search.clock[BRED]:
+        return
+    orphan, samples = np.full((1, 2), NOBODY), dict[int, Any]()
+    for birth in range(-count, 0):
+        breeder.breed(orphan, search.free[:1], birth, search.random)
+        for phenotype in phenotypes_of(search, space, search.free[:1]):
+            samples[birth] = phenotype
+    births = list(samples)
+    chosen = evaluator.preselect(list(samples.values()), min(search.initial, len(samples)))
+    for row, index in enumerate(chosen):
+        breeder.breed(orphan, search.free[row : row + 1], births[index], search.random)
+    for slot, design in zip(search.free[len(chosen) // 2 : len(chosen)], space.designs, strict=False):
+        breeder.lengths[slot] = representation.implant(space, design, breeder.genomes[slot], breeder.lengths[slot])
+    search.parents[:], search.clock[BRED] = NOBODY, len(chosen)
+
+
+def phenotypes_of(search: Search, space: Space, slots: Array) -> list[Any]:
+    """Of those slots that have one."""
+    variation, genomes, lengths = search.breeder.variation, search.breeder.genomes, search.breeder.lengths
+    buffer = search.breeder.phenotype
+    sizes = (variation.decode(genomes[slot, : lengths[slot]], buffer) for slot in slots.tolist())
+    return [space.unpack(buffer[:size]) for size in sizes if size >= 0]

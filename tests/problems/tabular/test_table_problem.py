@@ -145,14 +145,12 @@ def test_parkinsons_is_split_by_speaker_except_in_the_papers_protocol(shared):
     assert min(speakers_in_both("paper"), speakers_in_both(groups="off"), speakers_in_both(rules=1)) > 25
 
 
-def test_a_model_does_not_drift_with_the_calendar_unless_asked_to(patients, tmp_path):
-    rising = patients.assign(outcome=np.where(patients.seen > "2024-08-15", "sick", "well"))[["seen", "outcome"]]
-    rising.to_csv(tmp_path / "rising.csv", index=False)
-    later = rising.assign(seen=rising.seen + pd.DateOffset(years=28))  # The same months and weekdays.
+def test_a_model_does_not_drift_with_the_calendar_unless_asked_to(patients, csv):
+    later = patients.assign(seen=patients.seen + pd.DateOffset(years=28))  # The same months and weekdays.
     for settings, steady in (({}, True), ({"keep": "seen"}, False)):
-        result = optimize(get_problem(tmp_path / "rising.csv", **settings), **SMALL)
-        model = result.problem.model(result.select().solution)
-        assert np.array_equal(model.decision_function(later), model.decision_function(rising)) == steady
+        problem = get_problem(csv, **settings)
+        model = problem.model(" + ".join(f"`{name}`" for name in problem.space.variables if name.startswith("seen")))
+        assert np.array_equal(model.decision_function(later), model.decision_function(patients)) == steady
 
 
 def test_a_table_is_known_by_its_names_and_values_and_not_by_its_path(csv, patients, tmp_path):

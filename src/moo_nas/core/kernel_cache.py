@@ -9,10 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import numba
 import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
 
 from moo_nas.core.errors import notices
@@ -21,9 +23,24 @@ from moo_nas.core.errors import notices
 def keep_on_disk(kernel: Any) -> Any:
     """Where no folder can be written, as in some containers, each process compiles for itself."""
     if _folder() is not None and hasattr(kernel, "py_func"):
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()
-        kernel._cache, numba.config.CACHE_DIR = _Cache(kernel.py_func), usual
+        kernel._cache = _in_folder(_Cache, kernel.py_func)
     return kernel
+
+
+def link(function: Any, signature: Any) -> None:
+    """Compile a C function, which kernels then call as an `ExternalFunction` under its qualified name."""
+    options = {"error_model": "numpy", "_nrt": False}
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    if _folder() is not None:
+        compiled._cache = _in_folder(_CacheByName, function)
+    compiled.compile()
+    llvmlite.binding.add_symbol(function.__qualname__, compiled.address)
+
+
+def _in_folder(kind: type, function: Any) -> Any:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()
+    cache, numba.config.CACHE_DIR = kind(function), usual
+    return cache
 
 
 @functools.cache
@@ -59,6 +76,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk
             super().save_overload(signature, compiled)
+
+
+class _CacheByName(_Cache):
+    """For a function whose name tells it from any other. Numba's digest of a closure differs in each process."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return signature, codegen.magic_tuple()
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

@@ -10,6 +10,7 @@ from numba.extending import register_jitable
 
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.jit import copy, kernel
+from moo_nas.core.kernel_cache import link
 from moo_nas.formulas.operations import FUNCTIONS, OP, WIDEST, Function
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE
 
@@ -20,6 +21,7 @@ SCRATCH = LANES * MAX_NODES
 """Numbers in all registers together. A program that needs many registers runs over shorter blocks."""
 
 _VARIABLE, _CONSTANT = OP[VARIABLE], OP[CONSTANT]
+_SIDES = tuple(range(WIDEST))
 
 
 class Interpreter(NamedTuple):
@@ -33,15 +35,18 @@ class Interpreter(NamedTuple):
     """(3, nodes): each node's register, its last reader, and the stack of free registers."""
     addresses: Array
     """Where in `memory` each node's values for the current block start. Unsigned, so that loops vectorise."""
+    operands: Array
 
     @staticmethod
     def over(features: Floats) -> "Interpreter":
         """For a table of (rows, columns)."""
         rows, count = features.shape
         padded = -(-rows // LANES) * LANES
-        memory = _aligned((1 + count) * padded + SCRATCH)
+        memory = aligned((1 + count) * padded + SCRATCH)
         memory[padded:-SCRATCH].reshape(count, padded)[:, :rows] = features.T
-        return Interpreter(memory, memory[:padded], np.empty((3, MAX_NODES), np.int64), np.zeros(MAX_NODES, np.uint64))
+        link_loops()
+        places, addresses = np.empty((3, MAX_NODES), np.int64), np.zeros(MAX_NODES, np.uint64)
+        return Interpreter(memory, memory[:padded], places, addresses, np.zeros(WIDEST + 1, np.uint64))
 
     @kernel
     def run(self, nodes: Array) -> None:
@@ -58,8 +63,11 @@ class Interpreter(NamedTuple):
                 addresses[position] = out
                 if node["op"] == _CONSTANT:
                     memory[out : out + rows] = node["values"][0]
-                else:
-                    _apply(node["op"], memory, _addresses_of(addresses, node["inputs"], 0), out, rows)
+                    continue
+                for side in range(WIDEST):
+                    self.operands[side] = addresses[node["inputs"][side]]
+                self.operands[WIDEST] = out
+                apply(node["op"], memory, self.operands, rows)
         if nodes[-1]["op"] == _VARIABLE:
             copy(memory[-place[len(nodes) - 1] * padded :][:padded], self.outputs)
 
@@ -84,37 +92,53 @@ class Interpreter(NamedTuple):
 
 
 @kernel
-def _apply(op: int, memory: Floats, inputs: tuple[int, ...], out: int, rows: int) -> None:
-    """Run a function over so many rows, from the addresses `inputs` to the address `out`."""
-    _any_function(op, memory, inputs, out, rows)
+def apply(op: int, memory: Floats, operands: Array, rows: int) -> None:
+    """Run a function over so many rows. `operands` has the inputs' addresses, and last the output's."""
+    _any_function(np.int64(op), memory.ctypes, operands.ctypes, rows)
 
 
-# The rest builds `_any_function` from the table when it is first compiled: a binary search that ends in a loop.
+# The rest builds `_any_function` from the table: a binary search that ends in a call of the function's own loop.
+# Numba compiles a callee again inside each of its callers, so the loops are C functions, which it leaves alone.
+
+_LOOP = numba.void(numba.int64, numba.types.CPointer(numba.float64), numba.types.CPointer(numba.uint64), numba.int64)
+
+
+@functools.cache
+def link_loops() -> None:
+    """To be called before any kernel that reaches `apply`."""
+    for function in FUNCTIONS.values():
+        link(_loop(function), _LOOP)
 
 
 def _search(functions: Sequence[Function]) -> Any:
     if len(functions) == 1:
-        return _loop(functions[0])
+        return numba.types.ExternalFunction(_symbol(functions[0]), _LOOP)
     middle = len(functions) // 2
     lower, upper, code = _search(functions[:middle]), _search(functions[middle:]), functions[middle].code
 
-    def search(op: int, memory: Floats, inputs: tuple[int, ...], out: int, rows: int) -> None:
+    def search(op: int, memory: Floats, operands: Array, rows: int) -> None:
         if op < code:
-            lower(op, memory, inputs, out, rows)
+            lower(op, memory, operands, rows)
         else:
-            upper(op, memory, inputs, out, rows)
+            upper(op, memory, operands, rows)
 
-    return numba.njit(search, inline="always")
+    return _compiled(search, f"search_{code}")
+
+
+def _symbol(function: Function) -> str:
+    return f"moo_nas_loop_of_{function.name}"
 
 
 def _loop(function: Function) -> Any:
     value, arguments = _compiled(function.kernel, function.name), _gather(function.arity)
 
-    def loop(op: int, memory: Floats, inputs: tuple[int, ...], out: int, rows: int) -> None:
+    def loop(op: int, memory: Floats, operands: Array, rows: int) -> None:
+        inputs, out = _addresses_of(operands, _SIDES, 0), operands[WIDEST]
         for row in range(rows & -LANES):  # all of them, as the compiler can now see
-            memory[np.uint64(out + row)] = value(*arguments(memory, inputs, np.uint64(row)))
+            memory[out + np.uint64(row)] = value(*arguments(memory, inputs, np.uint64(row)))
 
-    return _compiled(loop, f"loop_of_{function.name}")
+    loop.__qualname__ = _symbol(function)
+    return loop
 
 
 @functools.cache
@@ -133,13 +157,13 @@ def _gather(count: int) -> Any:
 def _compiled(function: Callable[..., Any], name: str) -> Any:
     """Kernels that are loaded from the disk find their callees by name, so each needs its own."""
     function.__qualname__ = name
-    return register_jitable(error_model="numpy", _nrt=False)(function)
+    return register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
 
 
 _any_function, _addresses_of = _search(list(FUNCTIONS.values())), _gather(WIDEST)
 
 
-def _aligned(size: int) -> Floats:
+def aligned(size: int) -> Floats:
     """Zeros that start on a cache line."""
     room = np.zeros(size + 8)
     start = -room.ctypes.data % 64 // 8

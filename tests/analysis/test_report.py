@@ -1,15 +1,23 @@
 import base64
 import csv
+import dataclasses
 import html.parser
 import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
+from moo_nas import UserError
 from moo_nas.analysis.findings import Findings
+from moo_nas.analysis.plots import plot_front
+from moo_nas.analysis.records import ProblemRecord, RunRecord
 from moo_nas.analysis.report import Provenance, reporting, write_report
+from moo_nas.analysis.report.provenance import cautions
+from moo_nas.analysis.results import ProblemResults
+from moo_nas.analysis.selection import choose
 
 NAMES = ["<script>", "=1+1", "a_b%", r"[$\frac{$"]
 TRAINING = {
@@ -108,3 +116,76 @@ def test_a_missing_run_is_named(made_up):
     findings = Findings([made_up("ion", {"a": 0.9, "b": 0.7}, skip=[("b", 4)])], ["hypervolume"])
     assert findings.gaps == ["b has no hypervolume on ion, seed 4."]
     assert "over 9 seeds on ion" in findings.conclusion
+
+
+def table(folder, name):
+    return list(csv.DictReader((folder / "tables" / f"{name}.csv").read_text().splitlines()))
+
+
+def test_a_large_study_shows_what_a_paper_would_and_files_the_rest(made_up, tmp_path):
+    results = [made_up("p" * length, {"a": 0.8, "b": 0.9, "c": 0.6, "d": 0.8}) for length in range(1, 8)]
+    page = Page(write_report(Findings(results), Provenance(settings={"a": "pop_size: 7"}), tmp_path))
+    tags = [tag for tag, _ in page.tags]
+    assert tags.count("table") <= 12
+    assert tags.count("img") <= 15
+    links = {attrs["href"] for tag, attrs in page.tags if tag == "a"}
+    assert {"tables/scores-ppp.csv", "figures/convergence-ppppppp.svg"} <= links
+    assert {(row["a mark"], row["b mark"], row["c mark"]) for row in table(tmp_path, "scores")} == {("", "+", "-")}
+    assert {"7/0/0", "0/7/0", "pop_size: 7"} <= set(page.texts)
+    assert len(table(tmp_path, "front-sizes")) == 7
+    assert {row["measure"] for row in table(tmp_path, "tests")} == {"test_hypervolume"}
+
+
+def test_marks_are_against_the_chosen_method_and_need_enough_runs(made_up):
+    quality = {"a": 0.8, "b": 0.9, "c": 0.6}
+    findings = Findings([made_up("ion", quality)], against="B")
+    assert findings.marks(findings.results[0], findings.lead(findings.results[0])) == {"a": "-", "c": "-"}
+    few = Findings([made_up("ion", quality, range(3))])
+    assert few.marks(few.results[0], few.lead(few.results[0])) == {}
+    assert any("3 runs" in caution for caution in cautions(few, Provenance()))
+    with pytest.raises(UserError, match="Unknown method 'e'"):
+        Findings(findings.results, against="e")
+
+
+def on_sphere(algo, count, seed=1, objectives=3):
+    values = np.abs(np.random.default_rng(seed).normal(size=(count, objectives)))
+    values = np.vstack([np.eye(objectives), values[objectives:]])
+    values /= np.linalg.norm(values, axis=1, keepdims=True)
+    names = [f"f{number}" for number in range(objectives)]
+    run = RunRecord(
+        problem="sphere", algo=algo, repr="real", seed=seed, evaluations=9, seconds=1, values=values, sizes=[1] * count,
+        solutions=["x"] * count, selected=choose(values, names, [False] * objectives),
+        history={"evaluations": [9], "hypervolume": [1]},
+    )  # fmt: skip
+    return ProblemRecord(
+        name="sphere", objectives=names, maximise=[False] * objectives, reference=[1.1] * objectives
+    ), run
+
+
+@pytest.mark.parametrize("objectives", [3, 5])
+def test_a_choice_at_a_corner_is_named_and_not_tested(objectives, tmp_path):
+    runs = [on_sphere(algo, 50, seed, objectives) for algo in "ab" for seed in range(4)]
+    results = ProblemResults(runs[0][0], [])
+    for _, run in runs:
+        results.add(run)
+    findings = Findings([results])
+    assert [finding.measure.name for finding in findings.within] == ["hypervolume"]
+    assert "a corner of the front" in write_report(findings, Provenance(), tmp_path).read_text()
+    assert any("corner" in caution for caution in cautions(Findings([results], ["f0"]), Provenance()))
+
+
+def test_a_front_gains_nothing_from_points_beyond_the_limit():
+    problem, run = on_sphere("a", 200)
+    (whole, _), (thinned, _) = (ProblemResults(problem, [], most).add(run) for most in (None, 50))
+    assert (thinned["points"], thinned["points_scored"], whole["points_scored"]) == (200, 50, 200)
+    assert 0.85 * whole["hypervolume"] < thinned["hypervolume"] < whole["hypervolume"]
+
+
+def test_a_networks_hypervolume_is_a_share_of_its_box_and_its_cost_goes_across():
+    names, values = ["accuracy", "params"], np.array([[0.8, 500_000], [0.4, 1000]])
+    problem = ProblemRecord(name="p", objectives=names, maximise=[True, False], reference=[0, 1e6], units=[1, 1e6])
+    results = ProblemResults(problem, [])
+    results.add(dataclasses.replace(on_sphere("a", 2, objectives=2)[1], values=values))
+    assert Findings([results]).scores(results, "hypervolume").iloc[0, 0] == pytest.approx(0.8 * 0.5 + 0.4 * 0.499)
+    (axes,) = plot_front(values, names).axes
+    assert (axes.get_xlabel(), axes.get_xscale(), axes.lines[0].get_xdata()[0]) == ("params", "log", 500_000)

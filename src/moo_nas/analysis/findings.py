@@ -6,13 +6,19 @@ On one problem the blocks are seeds. Across problems the blocks are problems, an
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from moo_nas.analysis.comparison import MOST_METHODS, Comparison, compare
 from moo_nas.analysis.records import variant_name
 from moo_nas.analysis.results import Measure, MethodResults, ProblemResults
-from moo_nas.core.errors import notices
+from moo_nas.analysis.statistics import holm, rank_sum
+from moo_nas.core.errors import notices, unknown
 from moo_nas.output.wording import counted, listed, number
+from moo_nas.registry import simplified
+
+FEWEST_MARKED = 4
+"""Runs. With fewer, no rank-sum test can be significant."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +43,14 @@ class Finding:
 class Findings:
     """Compares a study's methods on the measures named in `on`; the conclusion rests on the first.
 
-    By default these are the hypervolume and the scores of the Borda choice, held out where possible.
+    By default these are the hypervolume and the scores of the Borda choice, held out where possible. Unless it is asked
+    for or leads, a score of the choice is not tested across problems, nor where the choice is a corner.
+    `against` names the method that tables mark the others against; by default, the first.
     """
 
-    def __init__(self, results: Sequence[ProblemResults], on: Sequence[str] = (), alpha: float = 0.05) -> None:
+    def __init__(
+        self, results: Sequence[ProblemResults], on: Sequence[str] = (), alpha: float = 0.05, against: str = ""
+    ) -> None:
         self.results = [result for result in results if result.methods]
         self.alpha = alpha
         methods = [method for result in self.results for method in result.methods.values()]
@@ -50,6 +60,7 @@ class Findings:
         )
         self._name_engine = len(engines) > 1 or not self._name_representation
         self.methods = list(dict.fromkeys(map(self.name, methods)))
+        self.baseline = _named(against, self.methods) if against else next(iter(self.methods), "")
         self.measures = {result.problem.name: _chosen(result, on) for result in self.results}
 
         self.gaps: list[str] = []
@@ -60,7 +71,12 @@ class Findings:
             for measure in self.measures[result.problem.name][: 1 if len(self.results) > 1 else None]
             if (finding := self._within(result, measure))
         ]
-        every = dict.fromkeys(measure for measures in self.measures.values() for measure in measures)
+        every = dict.fromkeys(
+            measure
+            for measures in self.measures.values()
+            for measure in measures
+            if measure.name in on or measure == measures[0] or not measure.is_of_choice
+        )
         self.across = [finding for measure in every for finding in self._across(measure)]
 
     def family(self, method: MethodResults) -> str:
@@ -81,9 +97,25 @@ class Findings:
     def scores(self, result: ProblemResults, key: str) -> pd.DataFrame:
         """A table of seeds by methods."""
         columns = {
-            self.name(method): {row["seed"]: row.get(key) for row in method.rows} for method in result.methods.values()
+            self.name(method): dict(zip((row["seed"] for row in method.rows), result.column(method, key), strict=True))
+            for method in result.methods.values()
         }
         return pd.DataFrame(columns, dtype=float).sort_index()
+
+    def marks(self, result: ProblemResults, measure: Measure) -> dict[str, str]:
+        """For each method but the baseline: + if it is significantly better on this problem, - if worse, or else =."""
+        scores = self.scores(result, measure.key).dropna()
+        if self.baseline not in scores or scores.shape[1] < 2 or len(scores) < FEWEST_MARKED:
+            return {}
+        others = scores.drop(columns=self.baseline)
+        shifts, pvalues = rank_sum(others.to_numpy().T, scores[[self.baseline]].to_numpy().T)
+        signs = np.where((shifts > 0) == measure.higher_is_better, "+", "-")
+        return dict(zip(others, np.where(holm(pvalues) < self.alpha, signs, "=").tolist(), strict=True))
+
+    def thinned(self, result: ProblemResults) -> list[str]:
+        """The methods with a front that was scored on only some of its points."""
+        methods = result.methods.values()
+        return [self.name(each) for each in methods if any(row["points_scored"] < row["points"] for row in each.rows)]
 
     @property
     def headlines(self) -> list[Finding]:
@@ -138,9 +170,16 @@ class Findings:
         return Finding(measure, problems, compare(scores, measure.higher_is_better, self.alpha))
 
 
+def _named(wanted: str, methods: Sequence[str]) -> str:
+    for method in (method for method in methods if simplified(method) == simplified(wanted)):
+        return method
+    raise unknown("method", wanted, methods)
+
+
 def _chosen(result: ProblemResults, on: Sequence[str]) -> list[Measure]:
     by_name = {measure.name: measure for measure in result.measures}
     for name in (name for name in on if name not in by_name):
         notices.warning("%s has no %s to compare on.", result.problem.name, name)
     usual = [measure for name, measure in by_name.items() if f"test_{name}" not in by_name]
+    usual[1:] = [measure for measure in usual[1:] if not (measure.is_of_choice and result.chooses_corners)]
     return [by_name[name] for name in on if name in by_name] or usual

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import moocore
 import numpy as np
+from numpy.typing import NDArray
 
 from moo_nas.core.arrays import Floats
 
@@ -39,6 +40,22 @@ def merged(fronts: Sequence[Floats], maximise: Sequence[bool]) -> Floats:
     if points.shape[1] == 1:
         return points[[points.argmax() if maximise[0] else points.argmin()]]
     return np.asarray(moocore.filter_dominated(points, maximise=maximise))
+
+
+def evenly_spread(values: Floats, count: int) -> NDArray[np.intp]:
+    """The rows of at most `count` points: each objective's ends, and then always the farthest from those chosen.
+
+    This is the distance-based subset selection of Singh, Bhattacharjee and Ray (2019). It favours no indicator.
+    """
+    if len(values) <= count:
+        return np.arange(len(values))
+    points = (values - values.min(axis=0)) / np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), 1)
+    ends, chosen = list(dict.fromkeys([*points.argmin(axis=0), *points.argmax(axis=0)])), list[int]()
+    nearest = np.full(len(points), np.inf)
+    for turn in range(count):
+        chosen.append(ends[turn] if turn < len(ends) else int(nearest.argmax()))
+        nearest = np.minimum(nearest, np.square(points - points[chosen[-1]]).sum(axis=1))
+    return np.sort(chosen)
 
 
 def median_attainment(fronts: Sequence[Floats], maximise: Sequence[bool]) -> Floats:

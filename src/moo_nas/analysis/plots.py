@@ -6,8 +6,10 @@ from typing import Any, cast
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
+from moo_nas.analysis.panels import plot_panels
 from moo_nas.analysis.style import COLOURS, FAINT, INK, chart, fit_scale, line_style, point_style, styled
 
 Floats = NDArray[np.float64]
@@ -16,7 +18,7 @@ Series = Mapping[str, tuple[int, Floats]]
 
 _CHOSEN = {"color": INK, "marker": "*", "markersize": 12, "linestyle": "", "markeredgecolor": "white"}
 _TRUE = {"color": FAINT, "marker": ".", "markersize": 1.5, "linestyle": ""}
-_MOST_LINES = 300
+COSTS = ("params", "flops", "latency", "size")
 
 
 @styled()
@@ -47,6 +49,9 @@ def plot_fronts(fronts: Series, names: Sequence[str], true_front: Floats | None 
 @styled()
 def plot_attainment(surfaces: Series, names: Sequence[str], maximise: Sequence[bool]) -> Figure:
     """Attainment surfaces of two objectives, each given by its corners."""
+    order = _axes_of(names)
+    names, maximise = [names[axis] for axis in order], [maximise[axis] for axis in order]
+    surfaces = {label: (index, corners[:, order]) for label, (index, corners) in surfaces.items()}
     axes = chart(names[0], names[1], [(label, line_style(index)) for label, (index, _) in surfaces.items()])
     every = np.concatenate([corners for _, corners in surfaces.values()])
     _fit(axes, [every])
@@ -106,42 +111,31 @@ def plot_shares(x: ArrayLike, shares: Mapping[str, Floats], x_label: str, y_labe
 
 
 def _points(layers: Sequence[tuple[str, dict[str, Any], Floats]], names: Sequence[str]) -> Figure:
-    """A scatter plot for two objectives, and parallel coordinates for any other number."""
+    """A scatter plot for two objectives, and one panel for any other number."""
     if len(names) != 2:
-        return _parallel(layers, names)
-    axes = chart(names[0], names[1], [(label, style) for label, style, _ in layers])
+        drawn = [(style if style is _CHOSEN else {"color": style["color"]}, points) for _, style, points in layers]
+        figure = plot_panels({"": drawn}, names)
+        handles = [Line2D([], [], **style) for _, style, _ in layers]
+        figure.legend(handles, [label for label, _, _ in layers], loc="upper center", ncols=len(layers))
+        return figure
+    order = _axes_of(names)
+    axes = chart(names[order[0]], names[order[1]], [(label, style) for label, style, _ in layers])
     for _, style, points in layers:
-        axes.plot(*points.T, **style)
-    _fit(axes, [points for _, _, points in layers])
+        axes.plot(*points[:, order].T, **style)
+    _fit(axes, [points[:, order] for _, _, points in layers])
     return _figure(axes)
 
 
-def _parallel(layers: Sequence[tuple[str, dict[str, Any], Floats]], names: Sequence[str]) -> Figure:
-    axes = chart("", "share of each objective's range", [(label, style) for label, style, _ in layers])
-    every = np.concatenate([points for _, _, points in layers])
-    every = every[np.isfinite(every).all(axis=1)]
-    if not len(every):
-        return _figure(axes)
-    low, high = every.min(axis=0), every.max(axis=0)
-    for _, style, points in layers:
-        shown = points[:: 1 + len(points) // _MOST_LINES]
-        heights = (shown - low) / np.where(high > low, high - low, 1)
-        # One line with a gap after each point is far cheaper to draw than a line a point.
-        y = np.column_stack([heights, np.full(len(shown), np.nan)]).ravel()
-        x = np.tile(np.arange(len(names) + 1), len(shown))
-        weight: dict[str, Any] = {"linewidth": 1.6} if len(shown) == 1 else {"linewidth": 0.5, "alpha": 0.5}
-        axes.plot(x, y, **style | weight)[0].set_linestyle("-")
-    ranges = [f"\n{least:.3g} to {most:.3g}" * (len(names) < 4) for least, most in zip(low, high, strict=True)]
-    axes.set_xticks(range(len(names)), [name + span for name, span in zip(names, ranges, strict=True)])
-    axes.set_xlim(-0.4, len(names) - 0.6)
-    return _figure(axes)
+def _axes_of(names: Sequence[str]) -> list[int]:
+    """Which of two objectives goes across and which up. A cost goes across, as in papers on architecture search."""
+    return [1, 0] if names[1] in COSTS and names[0] not in COSTS else [0, 1]
 
 
 def _fit(axes: Axes, clouds: Sequence[Floats]) -> None:
     every = np.concatenate(clouds)
     if len(every):
         for axis, column in zip((axes.xaxis, axes.yaxis), every.T, strict=True):
-            fit_scale(axis, np.fmin.reduce(column), np.fmax.reduce(column))
+            fit_scale(axis, np.fmin.reduce(column), np.fmax.reduce(column), axis.get_label_text() in COSTS)
 
 
 def _figure(axes: Axes) -> Figure:

@@ -10,7 +10,7 @@ import numpy as np
 
 from moo_nas.analysis import indicators
 from moo_nas.analysis.records import Floats, ProblemRecord, RunRecord
-from moo_nas.analysis.selection import choose
+from moo_nas.analysis.selection import choose, is_corner
 from moo_nas.core.errors import unknown
 
 BALANCED = "balanced_accuracy"
@@ -29,6 +29,11 @@ class Measure:
         """What users call it."""
         return self.key.replace("chosen_", "", 1)
 
+    @property
+    def is_of_choice(self) -> bool:
+        """Whether it is a score of the Borda choice, and not of the whole front."""
+        return self.name != self.key
+
 
 @dataclasses.dataclass
 class MethodResults:
@@ -46,13 +51,30 @@ class MethodResults:
     """Each run, cut down to its chosen point."""
     reports: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     failures: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    corners: int = 0
+    """How many of the choices are a corner of their front."""
+
+    @property
+    def trains(self) -> bool:
+        return any("training" in report for report in self.reports)
+
+    @property
+    def median_front(self) -> Floats:
+        """That of the run with the median hypervolume."""
+        return self.fronts[int(np.argsort([row["hypervolume"] for row in self.rows])[len(self.rows) // 2])]
 
 
 class ProblemResults:
-    """All the runs on one problem. `runs` is read only to derive a reference point."""
+    """All the runs on one problem. `runs` is read only to derive a reference point.
 
-    def __init__(self, problem: ProblemRecord, runs: Iterable[RunRecord]) -> None:
-        self.problem = problem
+    A front with more than `most_points` is measured on that many, so that methods compare like with like.
+    """
+
+    def __init__(self, problem: ProblemRecord, runs: Iterable[RunRecord], most_points: int | None = None) -> None:
+        self.problem, self.most_points = problem, most_points
+        self._signs = np.where(problem.maximise, -1.0, 1.0)
+        self._best = np.full(len(problem.objectives), np.inf)
+        """Of each objective on any front, minimised."""
         self.reference = problem.reference or indicators.derive_reference(
             (run.values for run in runs), problem.maximise
         )
@@ -76,12 +98,46 @@ class ProblemResults:
         method.failures.update(run.failures)
         if run.selected is not None:
             method.choices.append(narrowed(run, run.selected))
+            method.corners += is_corner(run.values, self.problem.maximise, run.selected)
+            self._best = np.minimum(self._best, (run.values * self._signs).min(axis=0))
         if run.report:
             method.reports.append(run.report)
         return row, curve
 
     def hypervolume(self, values: Floats) -> float:
         return indicators.hypervolume(values, self.problem.maximise, self.reference)
+
+    def share(self, values: Floats) -> float:
+        return self.hypervolume(values) / self.whole
+
+    @functools.cached_property
+    def whole(self) -> float:
+        """The hypervolume that counts as a share of 1: the true front's, or else that of a box.
+
+        A rate's side runs from 0 to 1, and a capped cost's from its cap to 0. Any other ends at the best value found.
+        """
+        if self.problem.true_front is not None:
+            return self.hypervolume(np.array(self.problem.true_front)) or 1.0
+        reference, units = np.array(self.reference), np.array(self.problem.units)
+        reached = reference * self._signs - self._best
+        is_known = (reference == np.where(self.problem.maximise, 0, units)) & (reached <= units)
+        sides = np.where(is_known, units, reached)
+        return float(sides.prod()) if (sides > 0).all() else 1.0
+
+    @property
+    def whole_name(self) -> str:
+        return "box" if self.problem.true_front is None else "true front"
+
+    @property
+    def chooses_corners(self) -> bool:
+        """Whether most Borda choices are a corner of their front."""
+        methods = self.methods.values()
+        return 2 * sum(method.corners for method in methods) > sum(len(method.choices) for method in methods)
+
+    def column(self, method: MethodResults, key: str) -> list[float]:
+        """Each run's score, as it is shown and tested: a hypervolume as a share."""
+        whole = self.whole if key in ("hypervolume", "test_hypervolume") else 1
+        return [row.get(key, np.nan) / whole for row in method.rows]
 
     @functools.cached_property
     def measures(self) -> list[Measure]:
@@ -108,6 +164,7 @@ class ProblemResults:
         return held_out + search
 
     def _row(self, run: RunRecord) -> dict[str, Any]:
+        scored = indicators.evenly_spread(run.values, self.most_points or len(run.values))
         row = {
             "problem": run.problem,
             "algo": run.label,
@@ -115,13 +172,14 @@ class ProblemResults:
             "seed": run.seed,
             "evaluations": run.evaluations,
             "seconds": round(run.seconds, 4),
-            "hypervolume": self.hypervolume(run.values),
-            "test_hypervolume": np.nan if run.test_values is None else self.hypervolume(run.test_values),
+            "hypervolume": self.hypervolume(run.values[scored]),
+            "test_hypervolume": np.nan if run.test_values is None else self.hypervolume(run.test_values[scored]),
             "points": len(run.values),
+            "points_scored": len(scored),
             "failures": sum(run.failures.values()),
         }
         if self._true_front is not None:
-            scaled = run.values / np.array(self.problem.units)
+            scaled = run.values[scored] / np.array(self.problem.units)
             row["igd_plus"] = indicators.igd_plus(scaled, self.problem.maximise, self._true_front)
         for prefix, values in (("chosen_", run.values), ("test_chosen_", run.test_values)):
             if values is not None and run.selected is not None:

@@ -12,6 +12,11 @@ from moo_nas.core.errors import UserError, unknown
 
 METHODS = ("borda", "knee", "weights")
 
+CORNER = (
+    "a corner of the front, among the worst in one objective. Ranks favour corners on a curved front; "
+    "for a compromise, choose by the knee or with bounds."
+)
+
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _BOUND = re.compile(r"(.+?)(>=|<=|>|<)([^<>]+)")
 _DECIMALS = 12
@@ -63,6 +68,11 @@ def choose(
     allowed = _within([bound for text in texts for bound in re.split(r"(?<=[\d.])\s*,", str(text))], columns)
     distance = np.linalg.norm(losses, axis=1)
     return int(np.lexsort((size, distance.round(_DECIMALS), score.round(_DECIMALS), ~allowed))[0])
+
+
+def is_corner(values: Floats, maximise: Sequence[bool], index: int) -> bool:
+    """Whether a point lies in the worst tenth of the front's range in some objective. A few points have no corners."""
+    return len(values) >= 10 and bool(_scaled(np.where(maximise, -values, values))[index].max() >= 0.9)
 
 
 def _scaled(losses: Floats) -> Floats:

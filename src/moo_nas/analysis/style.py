@@ -91,15 +91,15 @@ def chart(x_label: str, y_label: str, legend: Sequence[tuple[str, dict[str, Any]
     return axes
 
 
-def fit_scale(axis: Axis, low: float, high: float) -> None:
-    """Counts such as parameters get short labels, and a logarithmic axis when they span a hundredfold."""
-    if high < 10_000:
-        return
-    if 0 < low < high / 100:
+def fit_scale(axis: Axis, low: float, high: float, is_cost: bool = False) -> None:
+    """Large numbers get short labels. A cost's axis is logarithmic, as is one of counts that span a hundredfold."""
+    if low > 0 and (low < high / 3 if is_cost else low < high / 100 and high >= 10_000):
         axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-        axis.set_major_locator(LogLocator(numticks=6))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=9))
         axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(EngFormatter(sep=""))
+        axis.set_major_formatter("{x:g}")
+    if high >= 10_000:
+        axis.set_major_formatter(EngFormatter(sep=""))
 
 
 @styled()

@@ -14,12 +14,21 @@ StudyFolder = Annotated[Path, Argument(metavar="FOLDER", help="A study's folder"
 Alpha = Annotated[float, Option(metavar="LEVEL", help="The level of significance")]
 
 
-def report(folder: StudyFolder, on: On = "", alpha: Alpha = 0.05, force: Force = False) -> None:
+def report(
+    folder: StudyFolder,
+    on: On = "",
+    alpha: Alpha = 0.05,
+    against: Annotated[
+        str, Option(metavar="METHOD", help="Mark others +, - or = against it  [default: the first]")
+    ] = "",
+    all_points: Annotated[bool, Option("--all-points", help="Score whole fronts, however their sizes differ")] = False,
+    force: Force = False,
+) -> None:
     """Write a study's tables and report again, even while it runs."""
     from moo_nas.cli.summary import show_study
     from moo_nas.study.api import open_study
 
-    study = open_study(folder, on, alpha)
+    study = open_study(folder, on, alpha, against, all_points)
     page = study.report(force)
     show_study(study)
     say(f"\nReport: {page}")

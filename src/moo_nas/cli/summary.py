@@ -8,6 +8,7 @@ import numpy as np
 
 from moo_nas.analysis.records import RunRecord, variant_name
 from moo_nas.analysis.results import ProblemResults
+from moo_nas.analysis.selection import CORNER
 from moo_nas.cli.display import printable, say, show_table
 from moo_nas.core.errors import notices
 from moo_nas.loop.configuration import UNLIMITED
@@ -105,8 +106,7 @@ def _show_front(run: RunRecord, result: ProblemResults) -> None:
     ]
     show_table(["", *names, "solution"], rows)
     size = f"{len(shown)} of {count:,} points" if len(shown) < count else counted(count, "point")
-    held_out = f" (held out {number(row['test_hypervolume'])})" if result.held_out else ""
-    say(f"\n{size}; hypervolume {number(row['hypervolume'])}{held_out}.")
+    say(f"\n{size}; hypervolume {_volume(row, result)}.")
     if run.failures:
         reason = printable(max(run.failures, key=run.failures.__getitem__), 200)
         say(f"{counted(row['failures'], 'candidate')} failed, most often because: {reason}")
@@ -114,8 +114,19 @@ def _show_front(run: RunRecord, result: ProblemResults) -> None:
     scores = zip(names, scores_of(run, run.selected), strict=True)
     say("* Borda choice:", ", ".join(f"{name} {number(value)}" for name, value in scores))
     say(" ", printable(run.solutions[run.selected]))
+    if result.chooses_corners:
+        say(f"  That is {CORNER}")
     if "held_out" in run.report and (counts := run.report["held_out"][run.selected]):
         _show_counts(counts)
+
+
+def _volume(row: dict[str, Any], result: ProblemResults) -> str:
+    """As a share. Papers on test functions print the volume itself, so that comes first where it is small."""
+    volume, share = row["hypervolume"], row["hypervolume"] / result.whole
+    if result.problem.true_front is not None:
+        return f"{number(volume)}, or " * (result.whole < 1000) + f"{share:.1%} of the true front's"
+    held_out = f" (held out {number(row['test_hypervolume'] / result.whole)})" if result.held_out else ""
+    return number(share) + " of its box" * (result.whole != 1) + held_out
 
 
 def _show_counts(counts: dict[str, Any]) -> None:
@@ -151,10 +162,12 @@ def _show_methods(study: Study) -> None:
         measures = findings.tabulated(result)
         rows: list[list[Any]] = []
         for method in result.methods.values():
-            columns = [[row.get(measure.key, np.nan) for row in method.rows] for measure in measures]
+            columns = [result.column(method, measure.key) for measure in measures]
             rows.append([findings.name(method), len(method.rows), *map(_spread, columns)])
         show_table([result.problem.name, "runs", *(measure.name for measure in measures)], rows)
         say()
+    if any(result.whole != 1 for result in findings.results):
+        say("Hypervolume is a share of the true front's, or of its box where that is unknown.")
     for sentence in [finding.sentence for finding in findings.headlines] or [findings.conclusion]:
         say(printable(sentence))
     if saving := store_saving(findings, study.provenance.trained):

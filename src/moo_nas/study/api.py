@@ -32,15 +32,26 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """The finished runs in a study's folder, compared on the measures in `on`."""
+    """The finished runs in a study's folder, compared on the measures in `on`.
 
-    def __init__(self, folder: Folder, on: str | Sequence[str] = (), alpha: float = 0.05) -> None:
-        self.folder, self.alpha, self.is_kept = folder, alpha, True
+    Tables mark each method against the one named `against`. A front that is larger than the largest population is
+    scored on that many points, unless `all_points`.
+    """
+
+    def __init__(
+        self,
+        folder: Folder,
+        on: str | Sequence[str] = (),
+        alpha: float = 0.05,
+        against: str = "",
+        all_points: bool = False,
+    ) -> None:
+        self.folder, self.alpha, self.against, self.all_points, self.is_kept = folder, alpha, against, all_points, True
         self.on = check_measures(on, folder.problems.values())
 
     @functools.cached_property
     def results(self) -> list[ProblemResults]:
-        return outputs.measured(self.folder)
+        return outputs.measured(self.folder, self.all_points)
 
     @functools.cached_property
     def runs(self) -> "pd.DataFrame":
@@ -61,7 +72,7 @@ class Study:
     def findings(self) -> "Findings":
         from moo_nas.analysis.findings import Findings
 
-        return Findings(self.results, self.on, self.alpha)
+        return Findings(self.results, self.on, self.alpha, self.against)
 
     @property
     def conclusion(self) -> str:
@@ -98,6 +109,7 @@ class Study:
             cautions=folder.cautions,
             versions=folder.versions,
             data={name: outputs.described(folder, name) for name in folder.problems},
+            settings=outputs.settings(folder),
             missing=[f"{method.title}, seed {seed}" for method in folder.methods for seed in folder.pending(method)],
             trained=Store(folder.store).totals() if folder.store.exists() else {},
         )
@@ -129,9 +141,11 @@ class Study:
         return path / "report.html"
 
 
-def open_study(folder: str | Path, on: str | Sequence[str] = (), alpha: float = 0.05) -> Study:
+def open_study(
+    folder: str | Path, on: str | Sequence[str] = (), alpha: float = 0.05, against: str = "", all_points: bool = False
+) -> Study:
     """The study in a folder, finished or not. Nothing is run."""
-    return Study(Folder.existing(folder), on, alpha)
+    return Study(Folder.existing(folder), on, alpha, against, all_points)
 
 
 def run_study(

@@ -50,6 +50,8 @@ class MethodRecord:
     seeds: list[int]
     evaluations: int
     seconds: float | None = None
+    keeps_all: bool = False
+    """Whether its front is drawn from every candidate, and not from a population."""
     settings: dict[str, Any]
     """Everything but the seed, the budget and the user's code that decides a run's result."""
     code: Code = dataclasses.field(default_factory=dict)

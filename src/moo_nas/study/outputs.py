@@ -1,12 +1,13 @@
 """A study's tables, as streams of rows. They are made from the runs' records and can always be made again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from moo_nas.analysis.results import ProblemResults
 from moo_nas.core.settings import section
 from moo_nas.study.folder import Folder
 from moo_nas.study.grid import spelt
+from moo_nas.study.methods import MethodRecord
 
 Rows = Iterator[Sequence[Any]]
 """The header, then the data."""
@@ -14,11 +15,12 @@ Rows = Iterator[Sequence[Any]]
 _KEYS = ("problem", "algo", "repr", "seed")
 
 
-def measured(folder: Folder) -> list[ProblemResults]:
+def measured(folder: Folder, all_points: bool = False) -> list[ProblemResults]:
     every = []
     for name, problem in folder.problems.items():
         methods = [method for method in folder.methods if method.problem == name]
-        results = ProblemResults(problem, (run for method in methods for run in folder.records(method)))
+        most = None if all_points or folder.defaults else _largest_population(methods)
+        results = ProblemResults(problem, (run for method in methods for run in folder.records(method)), most)
         for method in methods:
             for run in folder.records(method):
                 results.add(run)
@@ -26,11 +28,37 @@ def measured(folder: Folder) -> list[ProblemResults]:
     return every
 
 
+def _largest_population(methods: Sequence[MethodRecord]) -> int | None:
+    """How many points of a front count when these are compared. The published protocols count them all."""
+    if len(methods) < 2 or any(method.keeps_all or method.settings.get("preset") == "paper" for method in methods):
+        return None
+    return max((int(each.settings.get(f"{each.algo}.pop_size", 0)) for each in methods), default=0) or None
+
+
 def described(folder: Folder, problem: str) -> str:
     """A problem's data and settings as its runs met them, which can depend on the method."""
+    methods = (method for method in folder.methods if method.problem == problem)
+    return _in_words(folder.problems[problem].data | section(method.settings, "problem") for method in methods)
+
+
+def settings(folder: Folder) -> dict[str, str]:
+    """Those of the runs, and of each engine and representation."""
+    met: dict[str, list[dict[str, Any]]] = {"runs": []}
+    for method in folder.methods:
+        seeds = f"{min(method.seeds)} to {max(method.seeds)}" if len(method.seeds) > 1 else method.seeds[0]
+        own = {key: method.settings.get(key) for key in ("preset", "surrogate", "patience", "initial", "noisy")}
+        met["runs"].append({"budget": str(method.limits), "seeds": seeds} | {key: own[key] for key in own if own[key]})
+        brood = {"children at a time": method.settings.get("batch")}
+        met.setdefault(method.algo, []).append(section(method.settings, method.algo) | brood)
+        met.setdefault(method.repr, []).append(section(method.settings, method.repr))
+    return {name: _in_words(each) for name, each in met.items() if any(each)}
+
+
+def _in_words(tables: Iterable[Mapping[str, Any]]) -> str:
+    """Each key with all the values that it has in any of them."""
     met: dict[str, dict[str, None]] = {}
-    for method in (method for method in folder.methods if method.problem == problem):
-        for key, value in (folder.problems[problem].data | section(method.settings, "problem")).items():
+    for table in tables:
+        for key, value in table.items():
             met.setdefault(key, {})[spelt(value)] = None
     return "; ".join(f"{key}: {' or '.join(values)}" for key, values in met.items())
 

@@ -124,6 +124,7 @@ class StudyPlan:
             seeds=list(range(grid.seed, grid.seed + grid.runs)),
             evaluations=configuration.budget,
             seconds=at.seconds,
+            keeps_all=configuration.problem.expensive,
             settings=_identity(configuration, at, settings) | {"problem": loaded.record.name},
             source=loaded.source,
             commands=[command],

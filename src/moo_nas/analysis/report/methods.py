@@ -1,4 +1,4 @@
-"""The report's sections on what each method found: scores, fronts, convergence and chosen models."""
+"""The report's sections on what each method found: fronts, convergence and chosen models."""
 
 from functools import partial
 
@@ -6,78 +6,82 @@ import numpy as np
 
 from moo_nas.analysis import indicators, plots
 from moo_nas.analysis.findings import Findings
+from moo_nas.analysis.panels import plot_panels
 from moo_nas.analysis.records import Floats
-from moo_nas.analysis.report.parts import Code, Part, Plot, Shown, Spread, Table
+from moo_nas.analysis.report.parts import Code, Part, Plot, Shown, Table, Text, filed
 from moo_nas.analysis.results import MethodResults, ProblemResults, best_of
-from moo_nas.analysis.style import styled
+from moo_nas.analysis.selection import CORNER
+from moo_nas.analysis.style import line_style, styled
 from moo_nas.output.layers import draw_layers
-from moo_nas.output.wording import capitalised
+from moo_nas.output.wording import listed
 
 MOST_SERIES = 10
 _MOST_POINTS = 150
 
 
-def scores(findings: Findings) -> list[Part]:
-    tables = [_scores(findings, result) for result in findings.results]
-    if len(tables) < 2:
-        return [*tables]
-    for table in tables:
-        table.folded = True
-    leads = [findings.lead(result) for result in findings.results]
-    columns = [findings.scores(result, lead.key) for result, lead in zip(findings.results, leads, strict=True)]
-    summary = Table(
-        "scores",
-        f"{capitalised(' or '.join(dict.fromkeys(lead.title for lead in leads)))}: mean and standard "
-        "deviation over the seeds. The best mean on each problem is bold.",
-        ["method", *(result.problem.name for result in findings.results)],
-        [[name, *(Spread.of(column.get(name, [])) for column in columns)] for name in findings.methods],
-    )
-    for column, lead in enumerate(leads, 1):
-        summary.embolden_best(column, lead.higher_is_better)
-    return [summary, *tables]
-
-
 def fronts(findings: Findings) -> list[Part]:
-    parts: list[Part] = []
-    for result in findings.results:
-        problem = result.problem
-        if run := result.only_run:
-            draw = partial(plots.plot_front, run.values, problem.objectives, run.selected, run.test_values)
-            parts.append(Plot(f"front-{problem.name}", f"The front on {problem.name}, and its Borda choice.", draw))
-            continue
-        methods, which = drawn(findings, result)
-        where = f"{problem.name}{', scored on held-out data' * result.held_out}"
-        true_front = None if problem.true_front is None else _thinned(np.array(problem.true_front), 300)
-        merged = {
-            name: (index, _thinned(indicators.merged(method.fronts, problem.maximise), _MOST_POINTS))
+    """One figure for each problem comes first, and then the further views."""
+    views = [_fronts_on(findings, result) for result in _varied(findings.results)]
+    further = [plot for _, *others in views for plot in others]
+    return [*(first for first, *_ in views), *(further if len(views) < 3 else filed(further))]
+
+
+def _fronts_on(findings: Findings, result: ProblemResults) -> list[Part]:
+    problem = result.problem
+    if run := result.only_run:
+        draw = partial(plots.plot_front, run.values, problem.objectives, run.selected, run.test_values)
+        return [Plot(f"front-{problem.name}", f"The front on {problem.name}, and its Borda choice.", draw)]
+    methods, which = drawn(findings, result)
+    where = f"{problem.name}{', scored on held-out data' * result.held_out}"
+    true_front = None if problem.true_front is None else _thinned(np.array(problem.true_front), 300)
+    if len(problem.objectives) != 2:
+        panels = {
+            name: [({"color": line_style(index)["color"]}, _thinned(method.median_front, _MOST_POINTS))]
             for name, (index, method) in methods.items()
         }
-        draw = partial(plots.plot_fronts, merged, problem.objectives, true_front)
-        parts.append(Plot(f"fronts-{problem.name}", f"The fronts of all runs merged, on {where}.{which}", draw))
-        if len(problem.objectives) == 2 and any(len(method.fronts) > 1 for _, method in methods.values()):
-            surfaces = {
-                name: (index, indicators.median_attainment(method.fronts, problem.maximise))
-                for name, (index, method) in methods.items()
-            }
-            caption = f"Median attainment surfaces on {where}: half of the runs reach each line.{which}"
-            draw = partial(plots.plot_attainment, surfaces, problem.objectives, problem.maximise)
-            parts.append(Plot(f"attainment-{problem.name}", caption, draw))
+        behind = " The true front is grey." * (true_front is not None)
+        caption = f"The front of each method's run of median hypervolume, on {where}.{behind}{which}"
+        return [Plot(f"fronts-{problem.name}", caption, partial(plot_panels, panels, problem.objectives, true_front))]
+    merged = {
+        name: (index, _thinned(indicators.merged(method.fronts, problem.maximise), _MOST_POINTS))
+        for name, (index, method) in methods.items()
+    }
+    draw = partial(plots.plot_fronts, merged, problem.objectives, true_front)
+    parts: list[Part] = [Plot(f"fronts-{problem.name}", f"The fronts of all runs merged, on {where}.{which}", draw)]
+    if any(len(method.fronts) > 1 for _, method in methods.values()):
+        surfaces = {
+            name: (index, indicators.median_attainment(method.fronts, problem.maximise))
+            for name, (index, method) in methods.items()
+        }
+        caption = f"Median attainment surfaces on {where}: half of the runs reach each line.{which}"
+        draw = partial(plots.plot_attainment, surfaces, problem.objectives, problem.maximise)
+        parts.insert(0, Plot(f"attainment-{problem.name}", caption, draw))
     return parts
 
 
 def convergence(findings: Findings) -> list[Part]:
     parts: list[Part] = []
-    for result in findings.results:
+    for result in _varied(findings.results):
         methods, which = drawn(findings, result)
-        curves = {name: (index, quartiles(method.curves)) for name, (index, method) in methods.items()}
-        caption = f"Hypervolume during the search on {result.problem.name}: median and quartiles.{which}"
-        draw = partial(plots.plot_curves, curves, "evaluations", "hypervolume")
-        parts.append(Plot(f"convergence-{result.problem.name}", caption, draw))
+        shares = [1, *[1 / result.whole] * 3]
+        curves = {name: (index, quartiles(method.curves) * shares) for name, (index, method) in methods.items()}
+        caption = f"Hypervolume of the whole front during the search on {result.problem.name}: median and quartiles."
+        draw = partial(plots.plot_curves, curves, "evaluations", f"share of the {result.whole_name}'s hypervolume")
+        parts.append(Plot(f"convergence-{result.problem.name}", caption + which, draw))
     return parts
+
+
+def _varied(results: list[ProblemResults]) -> list[ProblemResults]:
+    """The first problem with each number of objectives, then the second with each, and so on."""
+    counts = [len(result.problem.objectives) for result in results]
+    turns = [counts[:position].count(count) for position, count in enumerate(counts)]
+    return [results[position] for position in np.argsort(turns, kind="stable")]
 
 
 def chosen(findings: Findings) -> list[Part]:
     parts: list[Part] = []
+    if corners := [result.problem.name for result in findings.results if result.chooses_corners]:
+        parts.append(Text(f"On {listed(corners, 12)}, the Borda choice is mostly {CORNER}"))
     for result in findings.results:
         problem, rows = result.problem, []
         for method in result.methods.values():
@@ -90,7 +94,7 @@ def chosen(findings: Findings) -> list[Part]:
         caption += " Held-out scores played no part in it." * result.held_out
         header = ["method", "seed", *problem.objectives, *held_out, "solution"]
         if rows:
-            parts.append(Table(f"chosen-{problem.name}", caption, header, rows, folded=len(findings.results) > 1))
+            parts.append(Table(f"chosen-{problem.name}", caption, header, rows, is_filed=len(findings.results) > 1))
         parts += _diagrams(findings, result)
     return parts
 
@@ -131,29 +135,6 @@ def quartiles(curves: list[Floats]) -> Floats:
     marks = _thinned(marks[marks >= max(curve[0, 0] for curve in curves), None], _MOST_POINTS)[:, 0]
     heights = [curve[1, np.searchsorted(curve[0], marks, "right") - 1] for curve in curves]
     return np.column_stack([marks, *np.percentile(heights, [50, 25, 75], axis=0)])
-
-
-def _scores(findings: Findings, result: ProblemResults) -> Table:
-    problem = result.problem
-    measures = findings.tabulated(result)
-    rows = []
-    for method in result.methods.values():
-        spreads = [Spread.of([row.get(measure.key) for row in method.rows]) for measure in measures]
-        merged = result.hypervolume(indicators.merged(method.fronts, problem.maximise))
-        evaluations, seconds = (np.median([row[key] for row in method.rows]) for key in ("evaluations", "seconds"))
-        cost = [round(evaluations), Shown(float(seconds), f"{seconds:,.2f}")]
-        rows.append([findings.name(method), len(method.rows), *spreads, merged, *cost])
-    table = Table(
-        f"scores-{problem.name}",
-        f"Scores on {problem.name}: mean and standard deviation over the seeds, with the best mean in bold. "
-        f"Objectives are those of each run's Borda choice. Merged is the {'held-out ' * result.held_out}"
-        "hypervolume of all runs' fronts together. Evaluations and seconds are medians.",
-        ["method", "runs", *(measure.name for measure in measures), "merged", "evaluations", "seconds"],
-        rows,
-    )
-    for column, higher in enumerate([*(measure.higher_is_better for measure in measures), True], 2):
-        table.embolden_best(column, higher)
-    return table
 
 
 def _thinned(points: Floats, most: int) -> Floats:

@@ -14,12 +14,17 @@ from moo_nas.analysis.report.parts import Part, Plot, Section, Table
 from moo_nas.analysis.style import render
 from moo_nas.core.errors import notices
 from moo_nas.output.files import Drafts, not_ours, replacing
+from moo_nas.output.latex import latex_text
 from moo_nas.output.wording import harmless
 
 _PIXELS_AN_INCH = 108
 _LEDGER = ".report-files"
 _OUR_PAGE = b"color: #1c2430; font: 16px/1.5 system-ui"
 """Every report's style has this."""
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2.5cm]{geometry}
+\usepackage{booktabs,graphicx}
+\begin{document}"""
 
 
 @contextlib.contextmanager
@@ -41,9 +46,16 @@ def reporting(folder: Path, force: bool = False) -> Iterator[Path]:
 
 
 def write_page(folder: Path, conclusion: str, opening: Sequence[Part], sections: Sequence[Section]) -> Path:
-    """Write report.html, each figure as SVG and PDF, and each table as CSV and LaTeX."""
+    """Write report.html, each figure as SVG and PDF, and each table as CSV and LaTeX.
+
+    report.tex gathers the page's tables and figures, for a paper to start from.
+    """
     files = _Files(folder)
-    shown = [{"title": section.title, "groups": files.groups(section.parts)} for section in sections if section.parts]
+    shown = [
+        {"title": section.title, "groups": files.groups(section.parts), "filed": files.filed(section.parts)}
+        for section in sections
+        if section.parts
+    ]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("moo_nas.analysis.report", "."),
         autoescape=True,
@@ -55,6 +67,8 @@ def write_page(folder: Path, conclusion: str, opening: Sequence[Part], sections:
     with replacing(folder / "report.html") as page:
         pieces = template.generate(conclusion=conclusion, opening=files.groups(opening), sections=shown)
         page.writelines(map(harmless, pieces))
+    with replacing(folder / "report.tex") as document:
+        document.write("\n".join([_PREAMBLE, *files.latex, r"\end{document}", ""]))
     return folder / "report.html"
 
 
@@ -65,33 +79,56 @@ class _Files:
         self.folder = folder
         self.numbers = {"figures": itertools.count(1), "tables": itertools.count(1)}
         self.stems: set[str] = set()
+        self.latex: list[str] = []
+        """What puts each of the page's tables and figures into a document."""
 
     def groups(self, parts: Sequence[Part]) -> list[tuple[str, list[dict[str, Any]]]]:
         """Neighbouring parts of one kind, so that figures can stand side by side."""
+        shown = (part for part in parts if not part.is_filed)
         return [
-            (kind, [{"part": part} | self._save(part) for part in group])
-            for kind, group in itertools.groupby(parts, key=lambda part: part.kind)
+            (kind, [self._shown(part) for part in group])
+            for kind, group in itertools.groupby(shown, key=lambda part: part.kind)
         ]
 
-    def _save(self, part: Part) -> dict[str, Any]:
+    def filed(self, parts: Sequence[Part]) -> list[str]:
+        """Save those that the page only links to, and return their files."""
+        return [
+            self._save_table(part) + ".csv" if isinstance(part, Table) else self._save_plot(part)["stem"] + ".svg"
+            for part in parts
+            if isinstance(part, Table | Plot) and part.is_filed
+        ]
+
+    def _shown(self, part: Part) -> dict[str, Any]:
         if isinstance(part, Plot):
-            stem, figure = self._stem("figures", part.name), part.draw()
-            images = {kind: render(figure, kind) for kind in ("svg", "pdf")}
-            images["svg"] = harmless(images["svg"].decode()).encode()
-            for kind, image in images.items():
-                with replacing(self.folder / f"{stem}.{kind}", "wb") as file:
-                    file.write(image)
-            width, height = (figure.get_size_inches() * _PIXELS_AN_INCH).round().astype(int)
-            picture = {"svg": base64.b64encode(images["svg"]).decode(), "width": width, "height": height}
-            return picture | {"stem": stem, "number": next(self.numbers["figures"])}
+            picture = self._save_plot(part)
+            width = rf"{min(picture['width'] / _PIXELS_AN_INCH, 6.5):.1f}in"
+            graphic = rf"\includegraphics[width={width},height=0.8\textheight,keepaspectratio]{{{picture['stem']}.pdf}}"
+            caption = rf"\caption{{{latex_text(part.caption)}}}"
+            self.latex.append(rf"\begin{{figure}}[!htbp]\centering{graphic}{caption}\end{{figure}}")
+            return picture | {"part": part, "number": next(self.numbers["figures"])}
         if isinstance(part, Table):
-            stem = self._stem("tables", part.name)
-            with replacing(self.folder / f"{stem}.csv") as file:
-                part.write_csv(file)
-            with replacing(self.folder / f"{stem}.tex") as file:
-                file.write(part.latex())
-            return {"stem": stem, "number": next(self.numbers["tables"])}
-        return {}
+            stem = self._save_table(part)
+            self.latex.append(rf"\input{{{stem}.tex}}")
+            return {"part": part, "stem": stem, "number": next(self.numbers["tables"])}
+        return {"part": part}
+
+    def _save_plot(self, plot: Plot) -> dict[str, Any]:
+        stem, figure = self._stem("figures", plot.name), plot.draw()
+        images = {kind: render(figure, kind) for kind in ("svg", "pdf")}
+        images["svg"] = harmless(images["svg"].decode()).encode()
+        for kind, image in images.items():
+            with replacing(self.folder / f"{stem}.{kind}", "wb") as file:
+                file.write(image)
+        width, height = (figure.get_size_inches() * _PIXELS_AN_INCH).round().astype(int)
+        return {"stem": stem, "svg": base64.b64encode(images["svg"]).decode(), "width": width, "height": height}
+
+    def _save_table(self, table: Table) -> str:
+        stem = self._stem("tables", table.name)
+        with replacing(self.folder / f"{stem}.csv") as file:
+            table.write_csv(file)
+        with replacing(self.folder / f"{stem}.tex") as file:
+            file.write(table.latex())
+        return stem
 
     def _stem(self, kind: str, name: str) -> str:
         base = f"{kind}/{re.sub('[^a-z0-9]+', '-', name.lower()).strip('-')[:100]}"

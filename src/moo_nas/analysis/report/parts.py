@@ -27,6 +27,14 @@ class Spread(NamedTuple):
         return cls(float(series.mean()), float(series.std()))
 
 
+class Marked(NamedTuple):
+    """A spread, with +, - or = for how it compares with the baseline's."""
+
+    mean: float
+    deviation: float
+    mark: str
+
+
 class Shown(NamedTuple):
     """A number with its own spelling."""
 
@@ -44,6 +52,7 @@ class Text:
     text: str
     style: str = ""
     """Empty for a paragraph, or "warning" or "code"."""
+    is_filed: ClassVar[bool] = False
 
 
 @dataclasses.dataclass
@@ -53,6 +62,8 @@ class Plot:
     caption: str
     draw: Callable[[], Figure]
     """Called only when the figure is saved, so that one figure is in memory at a time."""
+    is_filed: bool = False
+    """Whether it is only saved in the folder, with a link on the page."""
 
 
 @dataclasses.dataclass
@@ -65,14 +76,23 @@ class Table:
     bold: set[tuple[int, int]] = dataclasses.field(default_factory=set)
     folded: bool = False
     """Whether the page shows only the caption, up to its colon, until it is clicked."""
+    is_filed: bool = False
+    footer: Sequence[str] = ()
+    """A last row of totals, which the CSV file leaves out."""
 
-    def embolden_best(self, column: int, higher_is_better: bool) -> None:
-        cells = [row[column] for row in self.rows]
-        values = np.array([cell[0] if isinstance(cell, tuple) else cell for cell in cells], dtype=float)
+    def embolden_best(self, places: Sequence[tuple[int, int]], higher_is_better: bool) -> None:
+        """Among these (row, column) cells, unless all tie."""
+        values = np.array([_values(self.rows[row][column])[0] for row, column in places], dtype=float)
         best = (np.fmax if higher_is_better else np.fmin).reduce(values)
         winners = np.flatnonzero(np.isclose(values, best, rtol=1e-12, atol=0))
         if len(winners) < len(values):
-            self.bold |= {(int(row), column) for row in winners}
+            self.bold |= {places[winner] for winner in winners.tolist()}
+
+    def transposed(self, corner: str) -> "Table":
+        """With its first column as the header, which starts with `corner`."""
+        (_, *names), *rows = zip(self.header, *self.rows, *[self.footer] * bool(self.footer), strict=True)
+        bold = {(column - 1, row + 1) for row, column in self.bold}
+        return dataclasses.replace(self, header=[corner, *names], rows=rows, bold=bold, footer=())
 
     @property
     def styles(self) -> list[str]:
@@ -88,7 +108,7 @@ class Table:
 
     def write_csv(self, file: Any) -> None:
         """Numbers are not rounded, and a deviation has a column of its own."""
-        ends = [("", " sd") if isinstance(cell, Spread) else ("",) for cell in self.rows[0]]
+        ends = [("", " sd", " mark")[: len(_values(cell))] for cell in self.rows[0]]
         write_rows(file, [[name + end for name, own in zip(self.header, ends, strict=True) for end in own]])
         write_rows(file, ([value for cell in row for value in _values(cell)] for row in self.rows))
 
@@ -104,7 +124,7 @@ class Table:
             for row, texts in enumerate(self.texts)
         ]
         lines = [
-            r"\begin{table}",
+            r"\begin{table}[!htbp]",
             r"\centering\small",
             rf"\caption{{{latex_text(self.caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{",
@@ -113,6 +133,7 @@ class Table:
             " & ".join(map(latex_text, self.header)) + r" \\",
             r"\midrule",
             *body,
+            *[r"\midrule", " & ".join(map(latex_text, self.footer)) + r" \\"] * bool(self.footer),
             r"\bottomrule",
             r"\end{tabular}}",
             r"\end{table}",
@@ -129,7 +150,19 @@ class Section:
     parts: list[Part]
 
 
+def filed(parts: Sequence[Part], tables: int = 0, plots: int = 0) -> list[Part]:
+    """The parts, with all but so many tables and plots in the folder only."""
+    room = {"table": tables, "plot": plots}
+    for part in parts:
+        if not (isinstance(part, Text) or part.is_filed):
+            room[part.kind] -= 1
+            part.is_filed = room[part.kind] < 0
+    return list(parts)
+
+
 def _text(cell: Any) -> str:
+    if isinstance(cell, Marked):
+        return f"{_text(Spread(cell.mean, cell.deviation))} {cell.mark}".strip()
     if isinstance(cell, Spread):
         deviation = "" if np.isnan(cell.deviation) else f" \N{PLUS-MINUS SIGN} {number(cell.deviation)}"
         return number(cell.mean) + deviation
@@ -141,4 +174,4 @@ def _text(cell: Any) -> str:
 
 
 def _values(cell: Any) -> Sequence[Any]:
-    return cell if isinstance(cell, Spread) else [cell.value if isinstance(cell, Shown) else cell]
+    return cell if isinstance(cell, Spread | Marked) else [cell.value if isinstance(cell, Shown) else cell]

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from moo_nas.analysis.findings import Findings
 from moo_nas.analysis.report.parts import Code, Part, Table, Text
+from moo_nas.analysis.results import ProblemResults
+from moo_nas.analysis.selection import CORNER
 from moo_nas.output.wording import counted, duration, listed
 
 _MOST_REASONS, _MOST_MISSING = 5, 1_000
+ENOUGH_RUNS = 10
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,8 @@ class Provenance:
     """One mapping for each set of library versions that has added runs."""
     data: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """By problem: its data and settings, in words."""
+    settings: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """By engine or representation: its settings, in words."""
     missing: Sequence[str] = ()
     """The planned runs that have not finished."""
     trained: Mapping[str, float] = dataclasses.field(default_factory=dict)
@@ -36,9 +41,19 @@ def cautions(findings: Findings, provenance: Provenance) -> list[str]:
         found.append(f"Unfinished: {counted(len(provenance.missing), 'run')} ({listed(provenance.missing, 4)}).")
     if findings.gaps:
         found.append(f"{' '.join(findings.gaps[:3])} The tests use only the seeds that every method has.")
+    deciding = [finding.comparison for finding in findings.headlines[:1]]
     for finding in findings.headlines[:1]:
         if finding.comparison.powerless:
             found.append(f"With only {finding.blocks}, no difference could have been significant. Add more.")
+    runs = [len(method.rows) for result in findings.results for method in result.methods.values()]
+    if len(findings.methods) > 1 and min(runs) < ENOUGH_RUNS and not any(each.powerless for each in deciding):
+        found.append(
+            f"With {counted(min(runs), 'run')} of a method, only very large differences on one problem can show. "
+            "Papers use 30: add --runs 30."
+        )
+    for result in (result for result in findings.results if result.chooses_corners):
+        if findings.lead(result).is_of_choice:
+            found.append(f"The conclusion rests on the Borda choice, which on {result.problem.name} is mostly {CORNER}")
     reports = (report for result in findings.results for each in result.methods.values() for report in each.reports)
     if any("refinement_evaluations" in report for report in reports):
         found.append("moo-nas 0.1 added a scorecard to these formulas, which hides most differences between engines.")
@@ -94,6 +109,37 @@ def failures(findings: Findings, provenance: Provenance) -> list[Part]:
     return parts + [Text(gap) for gap in findings.gaps]
 
 
+def settings(findings: Findings, provenance: Provenance) -> list[Part]:
+    def reference(result: ProblemResults) -> str:
+        named = zip(result.problem.objectives, result.reference, strict=True)
+        derived = " (derived from all runs)" * (result.problem.reference is None)
+        return ", ".join(f"{name} {value:g}" for name, value in named) + derived
+
+    methods = [[name, Code(text)] for name, text in provenance.settings.items()]
+    problems = [
+        [
+            result.problem.name,
+            reference(result),
+            f"{result.whole:.4g} ({result.whole_name})",
+            Code(provenance.data.get(result.problem.name) or "none"),
+        ]
+        for result in findings.results
+    ]
+    tables = [
+        Table(
+            "settings", "The settings of the runs, the engines and the representations.", ["of", "settings"], methods
+        ),
+        Table(
+            "problems",
+            "Each problem's reference point, the hypervolume that counts as a share of 1, and its data. A box reaches "
+            "from the reference point to the best possible values, or else to the best that any run found.",
+            ["problem", "reference point", "whole", "data"],
+            problems,
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
 def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
     parts: list[Part] = [Text("\n".join(provenance.commands), "code")] * bool(provenance.commands)
     if provenance.by_hand:
@@ -104,20 +150,6 @@ def repeating(findings: Findings, provenance: Provenance) -> list[Part]:
         parts.append(
             Text(f"This folder keeps the defaults of moo-nas 0.1. In another, --set those that apply: {former}.")
         )
-    rows = [
-        [
-            result.problem.name,
-            ", ".join(
-                f"{name} {value:g}" for name, value in zip(result.problem.objectives, result.reference, strict=True)
-            )
-            + " (derived from all runs)" * (result.problem.reference is None),
-            Code(provenance.data.get(result.problem.name) or "none"),
-        ]
-        for result in findings.results
-    ]
-    if rows:
-        caption = "Each problem's reference point for the hypervolume, and its data."
-        parts.append(Table("problems", caption, ["problem", "reference point", "data"], rows))
     notes = dict.fromkeys(note for result in findings.results for note in result.notes)
     parts += [Text(note) for note in list(notes)[:20]]
     for position, versions in enumerate(provenance.versions):

@@ -1,12 +1,13 @@
 """The report's section on significance: diagrams, test statistics, pairs and payoff tables."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import pandas as pd
 
 from moo_nas.analysis.comparison import Comparison, payoff
 from moo_nas.analysis.findings import Finding, Findings
-from moo_nas.analysis.report.parts import Part, Plot, Shown, Spread, Table, Text
+from moo_nas.analysis.report.parts import Part, Plot, Shown, Spread, Table, Text, filed
 from moo_nas.output.wording import capitalised, listed, p_value
 
 
@@ -14,19 +15,22 @@ def of_study(findings: Findings) -> list[Part]:
     every = findings.across + findings.within
     if not every:
         return []
-    parts: list[Part] = [_guide(findings.alpha)]
-    parts += [_diagram(finding) for finding in every]
-    labels = [[finding.blocks, finding.measure.name] for finding in every]
-    parts.append(_statistics(["blocks", "measure"], labels, [finding.comparison for finding in every]))
-    parts += [
-        _pairs(
-            f"wilcoxon-{_name(finding)}",
-            finding.comparison,
-            f" of {finding.measure.title} over {finding.blocks}",
-        )
-        for finding in every
+    main = findings.across or every
+    parts: list[Part] = [_guide(findings.alpha), *map(_diagram, main), *filed([*map(_diagram, every[len(main) :])])]
+    parts.append(_tests("tests", main))
+    pairs: list[Part] = [
+        _pairs(f"wilcoxon-{_name(each)}", each.comparison, f" of {each.measure.title} over {each.blocks}")
+        for each in every
     ]
-    return parts + _payoffs(findings)
+    if rest := every[len(main) :]:
+        parts += filed([_tests("tests-by-problem", rest)])
+    return parts + pairs + _payoffs(findings)
+
+
+def _tests(name: str, found: Sequence[Finding]) -> Table:
+    labels = [[finding.blocks, finding.measure.name] for finding in found]
+    table = _statistics(["blocks", "measure"], labels, [finding.comparison for finding in found])
+    return dataclasses.replace(table, name=name)
 
 
 def of_table(comparison: Comparison) -> list[Part]:
@@ -107,16 +111,14 @@ def _payoffs(findings: Findings) -> list[Part]:
         if finding.measure == (lead := findings.measures[finding.problems[0]][0])
     }
     tables = {name: table for name, table in wins.items() if len(table) > 1}
-    parts: list[Part] = [
-        _payoff(f"payoff-{name}", f"on {name}", table, len(tables) > 1) for name, table in tables.items()
-    ]
+    parts: list[Part] = [_payoff(f"payoff-{name}", f"on {name}", table) for name, table in tables.items()]
     if len(tables) > 1:
         total = pd.concat(tables.values()).groupby(level=0, sort=False).sum(min_count=1)
-        parts.insert(0, _payoff("payoff", "summed over the problems", total[total.index], False))
+        parts.insert(0, _payoff("payoff", "summed over the problems", total[total.index]))
     return parts
 
 
-def _payoff(name: str, where: str, wins: pd.DataFrame, folded: bool) -> Table:
+def _payoff(name: str, where: str, wins: pd.DataFrame) -> Table:
     """A method does not meet itself, nor one that ran on other problems."""
     unmet = Shown(float("nan"), "\N{EN DASH}")
     rows = [
@@ -131,7 +133,7 @@ def _payoff(name: str, where: str, wins: pd.DataFrame, folded: bool) -> Table:
         f"Payoff table {where}: how often the row is significantly better than the column, with a "
         "contest for each swept setting (Wilcoxon rank-sum, with Bonferroni's correction on each problem)."
     )
-    return Table(name, caption, ["method", *wins.columns, "wins"], rows, folded=folded)
+    return Table(name, caption, ["method", *wins.columns, "wins"], rows)
 
 
 def _name(finding: Finding) -> str:

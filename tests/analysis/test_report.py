@@ -157,9 +157,8 @@ def on_sphere(algo, count, seed=1, objectives=3):
         solutions=["x"] * count, selected=choose(values, names, [False] * objectives),
         history={"evaluations": [9], "hypervolume": [1]},
     )  # fmt: skip
-    return ProblemRecord(
-        name="sphere", objectives=names, maximise=[False] * objectives, reference=[1.1] * objectives
-    ), run
+    problem = ProblemRecord(name="sphere", objectives=names, maximise=[False] * objectives)
+    return dataclasses.replace(problem, reference=[1.1] * objectives), run
 
 
 @pytest.mark.parametrize("objectives", [3, 5])

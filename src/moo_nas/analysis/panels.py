@@ -45,7 +45,7 @@ def plot_panels(panels: dict[str, list[Layer]], names: Sequence[str], true_front
 def _in_space(axes: Any, layers: list[Layer], names: Sequence[str], low: Floats, high: Floats) -> None:
     axes.view_init(elev=25, azim=45)
     for style, points in layers:
-        dots = {"marker": "o", "markersize": 1 if style["color"] == FAINT else 2.5, "markeredgewidth": 0}
+        dots = {"marker": "o", "markersize": 1.8 if style["color"] == FAINT else 2.5, "markeredgewidth": 0}
         axes.plot(*points.T, **dots | style | {"linestyle": ""})
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, strict=True):
@@ -63,7 +63,7 @@ def _parallel(axes: Any, layers: list[Layer], names: Sequence[str], low: Floats,
     places = np.arange(len(names))
     for style, points in layers:
         heights = (points[:: 1 + len(points) // _MOST_LINES] - low) / (high - low)
-        lines: Any = np.stack(np.broadcast_arrays(places, heights), axis=-1)
+        lines: Any = np.stack(np.broadcast_arrays(places if len(names) > 1 else [-0.03, 0.03], heights), axis=-1)
         width, alpha = (1.6, 1) if len(points) == 1 else (0.5, style.get("alpha", 0.6))
         axes.add_collection(LineCollection(lines, colors=style["color"], linewidths=width, alpha=alpha))
     axes.vlines(places, 0, 1, color=FAINT, linewidth=0.8)

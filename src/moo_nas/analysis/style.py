@@ -42,6 +42,7 @@ _SETTINGS: dict[Any, Any] = {
     "xtick.labelcolor": INK,
     "ytick.color": FAINT,
     "ytick.labelcolor": INK,
+    "grid.color": "#dde1e6",
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
     "legend.frameon": False,

@@ -149,7 +149,7 @@ def test_a_model_does_not_drift_with_the_calendar_unless_asked_to(patients, csv)
     later = patients.assign(seen=patients.seen + pd.DateOffset(years=28))  # The same months and weekdays.
     for settings, steady in (({}, True), ({"keep": "seen"}, False)):
         problem = get_problem(csv, **settings)
-        model = problem.model(" + ".join(f"`{name}`" for name in problem.space.variables if name.startswith("seen")))
+        model = problem.model(" + ".join(f"x[{column}]" for column in range(len(problem.space.variables))))
         assert np.array_equal(model.decision_function(later), model.decision_function(patients)) == steady
 
 

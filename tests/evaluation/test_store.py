@@ -79,6 +79,6 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
     with pytest.raises(UserError, match="cannot be used"):
         Store(tmp_path / "damaged")
     with contextlib.closing(sqlite3.connect(tmp_path / "newer")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(UserError, match="newer moo-nas"):
         Store(tmp_path / "newer")

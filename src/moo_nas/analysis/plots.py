@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
 from moo_nas.analysis.panels import plot_panels
-from moo_nas.analysis.style import COLOURS, FAINT, INK, chart, fit_scale, line_style, point_style, styled
+from moo_nas.analysis.style import COLOURS, FAINT, INK, LETTER, chart, fit_scale, line_style, point_style, styled
 
 Floats = NDArray[np.float64]
 Series = Mapping[str, tuple[int, Floats]]
@@ -18,6 +18,7 @@ Series = Mapping[str, tuple[int, Floats]]
 
 _CHOSEN = {"color": INK, "marker": "*", "markersize": 12, "linestyle": "", "markeredgecolor": "white"}
 _TRUE = {"color": FAINT, "marker": ".", "markersize": 1.5, "linestyle": ""}
+_MOST_CLASSES = 25
 COSTS = ("params", "flops", "latency", "size")
 
 
@@ -107,6 +108,27 @@ def plot_shares(x: ArrayLike, shares: Mapping[str, Floats], x_label: str, y_labe
         bottom = bottom + share
     axes.set_ylim(0, 1)
     axes.locator_params("x", integer=True, min_n_ticks=1)
+    return _figure(axes)
+
+
+@styled()
+def plot_confusion(counts: NDArray[np.int64], classes: Sequence[str]) -> Figure:
+    """True classes in rows. A cell is shaded by its share of the row, and has its count while there is room."""
+    labels = [name if len(name) <= 24 else f"{name[:23]}\N{HORIZONTAL ELLIPSIS}" for name in classes]
+    is_labelled = len(classes) <= _MOST_CLASSES
+    side = min(max(0.4 * len(classes), 1.6), 6.0)
+    margin = 0.55 + LETTER * (max(map(len, labels)) if is_labelled else 4)
+    whole = margin + side + 0.1
+    axes = Figure(figsize=(whole, whole)).add_axes((margin / whole, margin / whole, side / whole, side / whole))
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    axes.set(xlabel="predicted class", ylabel="true class")
+    if is_labelled:
+        axes.set_xticks(range(len(classes)), labels, rotation=90)
+        axes.set_yticks(range(len(classes)), labels)
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.55 else INK
+            axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, fontsize=8)
     return _figure(axes)
 
 

@@ -45,6 +45,8 @@ class MethodResults:
     rows: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     fronts: list[Floats] = dataclasses.field(default_factory=list)
     """Held-out values where the problem has them."""
+    validated: list[Floats] = dataclasses.field(default_factory=list)
+    """The same fronts, with the values that they were chosen on."""
     curves: list[Floats] = dataclasses.field(default_factory=list)
     """Each has the rows evaluations and hypervolume."""
     choices: list[RunRecord] = dataclasses.field(default_factory=list)
@@ -95,6 +97,7 @@ class ProblemResults:
         method.rows.append(row)
         method.curves.append(curve)
         method.fronts.append(run.values if run.test_values is None else run.test_values)
+        method.validated.append(run.values)
         method.failures.update(run.failures)
         if run.selected is not None:
             method.choices.append(narrowed(run, run.selected))

@@ -94,7 +94,11 @@ class Trains(Protocol):
     """A problem that sends its own work to workers, and keeps it in a store."""
 
     def evaluator(
-        self, workers: int | None, surrogate: Mapping[str, Any] | None, timeout: float | None = None
+        self,
+        workers: int | None,
+        surrogate: Mapping[str, Any] | None,
+        timeout: float | None = None,
+        cluster: str | None = None,
     ) -> Evaluator:
         """For one run. `surrogate` holds that run's `surrogate.*` settings, if it has one."""
 

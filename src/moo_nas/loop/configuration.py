@@ -116,11 +116,7 @@ class Configuration:
     def evaluator(self) -> Evaluator:
         problem, options = self.problem, self.options
         if isinstance(problem, Trains):
-            if options.cluster:
-                from moo_nas.evaluation.training.workers import TRAINING_WORKER
-
-                problem.connect(workers=_executor(options, **TRAINING_WORKER))
-            return problem.evaluator(options.workers, self.surrogate, options.timeout)
+            return problem.evaluator(options.workers, self.surrogate, options.timeout, options.cluster)
         evaluator = Evaluator(problem)
         if options.elsewhere:
             from moo_nas.evaluation.isolated import IsolatedEvaluator
@@ -159,8 +155,8 @@ def setup_of(problem: Problem, representation: Representation, batch: int = 1) -
     return Setup(problem.objectives, batch, problem.space, representation.bounds(problem.space))
 
 
-def _executor(options: Options, **worker: Any) -> Any:
+def _executor(options: Options) -> Any:
     from moo_nas.execution.cluster import Cluster
     from moo_nas.execution.processes import Processes
 
-    return Cluster(options.cluster, **worker) if options.cluster else Processes(options.parallel)
+    return Cluster(options.cluster) if options.cluster else Processes(options.parallel)

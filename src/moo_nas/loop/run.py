@@ -4,7 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -211,6 +211,11 @@ class Run:
             notices.warning(
                 f"No candidate met the constraints, so the front is empty. The least violation is {least:g}."
             )
+        with closing(self.evaluator):
+            return self._tested(result)
+
+    def _tested(self, result: Result) -> Result:
+        """With the front that longer trainings give, if there are any, and its held-out scores."""
         started = _now()
         if finalists := self.evaluator.finalists():
             phenotypes, values = finalists

@@ -15,7 +15,6 @@ from moo_nas.core.errors import UserError, notices, unknown
 from moo_nas.core.problem import Exportable, Problem
 from moo_nas.evaluation.evaluator import Planned, Trains
 from moo_nas.loop.code import check_unchanged, fingerprints
-from moo_nas.loop.result import Result
 from moo_nas.output.files import Drafts, not_ours
 from moo_nas.output.wording import listed
 from moo_nas.plugins import reloaded, script_of
@@ -93,19 +92,6 @@ def export(
             if not is_model(taken):
                 raise not_ours(taken)
         return drafts.publish()
-
-
-def diagrams(result: Result) -> dict[str, Any]:
-    """For a run's report: the layers of its choice, by its text, if that is a network. A report loads no problem."""
-    if not (isinstance(result.problem, Trains) and len(result.F)):
-        return {}
-    from moo_nas.problems.cnn.picture import diagram
-    from moo_nas.problems.cnn.problem import CNNProblem
-
-    if not isinstance(result.problem, CNNProblem):
-        return {}
-    text = result.texts[result.select().index]
-    return {"diagrams": {text: diagram(result.problem.candidate(text).network)}}
 
 
 def is_model(path: Path) -> bool:

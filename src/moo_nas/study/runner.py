@@ -136,7 +136,9 @@ def _training_runs(store: Path, performer: Performer, tasks: Sequence[Task], res
         problems: dict[int, Any] = {id(cell.problem): cell.problem for cell in performer.cells.values()}
         for problem in problems.values():
             problem.connect(store=store, workers=workers)
-        yield from _performed(Threads(min(workers.size, _MOST_THREADS), workers), performer, tasks)
+        # A run that is given seconds plans them for all the workers.
+        is_timed = not address and any(cell.method.seconds for cell in performer.cells.values())
+        yield from _performed(Threads(1 if is_timed else min(workers.size, _MOST_THREADS), workers), performer, tasks)
 
 
 def _performed(executor: Executor, performer: Performer, tasks: Sequence[Task]) -> Outcomes:

@@ -12,7 +12,6 @@ from moo_nas.loop.run import Run
 from moo_nas.output.spreadsheet import write_rows
 from moo_nas.study.folder import CHECKPOINT, LOG, RECORD, serialised
 from moo_nas.study.methods import Limits, MethodRecord
-from moo_nas.study.models import diagrams
 from moo_nas.study.plan import Cell
 
 WORTH_A_CHECKPOINT = 5.0
@@ -96,5 +95,5 @@ def _record(method: MethodRecord, result: Result) -> RunRecord:
         history=history,
         failures=result.failure_reasons,
         notes=notes,
-        report=result.report | diagrams(result),
+        report=result.report,
     )

@@ -1,6 +1,8 @@
 """Short trainings, finalists and the final training. All but the last two tests use made-up scores."""
 
 import json
+import math
+import types
 import zipfile
 import zlib
 
@@ -9,8 +11,10 @@ import pytest
 
 from moo_nas import get_problem, optimize, start
 from moo_nas.core.errors import UserError
+from moo_nas.evaluation.training import timetable, trainings, workers
 from moo_nas.evaluation.training.record import TrainingRecord
 from moo_nas.execution.executor import InProcess
+from moo_nas.study import run_study
 
 
 class Here(InProcess):
@@ -30,8 +34,9 @@ class MadeUp(Here):
         self.jobs.append((trainer, job.network))
         score = np.random.default_rng([zlib.crc32(job.network.text.encode()), job.epochs]).random()
         rows = np.full((job.epochs, 13), score)
-        held_out = np.full(13, job.epochs / 1000)
-        return TrainingRecord(rows, rows[:, :3], rows, np.ones(job.epochs), held_out=held_out), b"weights"
+        held_out = np.full(13, job.epochs / 1000 % 1)
+        tested = {"held_out": held_out, "predicted": trainer.parts.labels[trainer.parts.test] // 2}
+        return TrainingRecord(rows, rows[:, :3], rows, np.ones(job.epochs), **tested), b"weights"
 
     def trained(self, epochs):
         return [(trainer, network) for trainer, network in self.jobs if trainer.recipe.epochs == epochs]
@@ -44,7 +49,7 @@ def made_up(**settings):
 
 
 def test_the_leaders_train_longer_and_the_front_trains_last():
-    problem, workers = made_up(train_images=100)
+    problem, workers = made_up(train_images=100, family=False)
     result = optimize(problem, "pesa2")
     short, longer, final = (workers.trained(epochs) for epochs in (3, 9, 120))
     networks = [network for _, network in short]
@@ -84,10 +89,90 @@ def test_seconds_scale_the_plan():
     assert [run.problem.settings.train_images for run in (minute, hours)] == [4000, 8000]
     assert hours.configuration.options.seconds == 1200
     network = problem.candidate("stage(32) stage(64)").network
-    assert [each.final_trainer(network).recipe.epochs for each in (minute.problem, hours.problem)] == [80, 240]
+    efforts = [get_problem("digits", transforms="none", effort=effort) for effort in (1 / 8, 8)]
+    assert [each.final_trainer(network).recipe.epochs for each in efforts] == [80, 240]
     for unscaled in (get_problem("digits", edition=1), get_problem("digits", preset="paper")):
         run = start(unscaled, seconds=4800)
         assert (run.problem.describe(), run.configuration.options.seconds) == (unscaled.describe(), 4800)
+
+
+class Slow(MadeUp):
+    """An epoch takes `pace` seconds of a made-up clock, and a job keeps to its seconds as a real trainer does."""
+
+    def __init__(self, pace):
+        super().__init__()
+        self.pace, self.now = pace, 0.0
+
+    def call(self, trainer, job, limit):
+        self.now += min(self.pace * job.epochs, job.seconds)
+        return super().call(trainer, job, limit)
+
+
+@pytest.mark.parametrize("objectives", ["accuracy", "accuracy,params"])
+@pytest.mark.parametrize(("seconds", "pace"), [(20, 5), (120, 1), (120, 10), (600, 1)])
+def test_seconds_bound_the_whole_plan(monkeypatch, objectives, seconds, pace):
+    problem, slow = get_problem("digits", transforms="none", objectives=objectives), Slow(pace)
+    problem.connect(workers=slow)
+    clock = types.SimpleNamespace(monotonic=lambda: slow.now, perf_counter=lambda: slow.now)
+    monkeypatch.setattr(timetable, "compiling", types.SimpleNamespace(seconds=0))
+    monkeypatch.setattr("moo_nas.loop.run._now", clock.perf_counter)
+    for module in (timetable, trainings):
+        monkeypatch.setattr(module, "time", clock)
+    result = optimize(problem, "pesa2", seconds=seconds)
+    assert 0.9 * seconds < slow.now <= seconds
+    assert np.isfinite(result.test_F).all()
+    trained = len(slow.jobs)
+    assert np.array_equal(problem.within(seconds).test(result.solutions), result.test_F)  # As an export finds them.
+    assert len(slow.jobs) == trained
+
+
+def test_a_lone_final_training_gets_every_core():
+    problem, jobs = get_problem("digits", transforms="none"), []
+
+    class Four(MadeUp):
+        size = 4
+
+        def call(self, trainer, job, limit):
+            jobs.append((trainer.recipe.sharded, job.cores, job.seconds))
+            return super().call(trainer, job, limit)
+
+    problem.connect(workers=Four())
+    problem.test(["stage(8)"])
+    assert jobs == [(True, 4, math.inf)]
+
+
+def test_a_run_leaves_its_cluster(monkeypatch):
+    clients = []
+
+    class Client(MadeUp):
+        def __init__(self, address, **options):
+            super().__init__()
+            self.is_open = True
+            clients.append(self)
+
+        def close(self):
+            self.is_open = False
+
+    monkeypatch.setattr(workers, "Cluster", Client)
+    problem, local = made_up()
+    optimize(problem, "pesa2", cluster="made-up", generations=0)
+    assert [(client.is_open, bool(client.jobs)) for client in clients] == [(False, True)] * 2
+    assert not local.jobs
+    optimize(problem, "pesa2", generations=0, seed=2)
+    assert local.jobs
+
+
+def test_the_report_has_the_family_a_confusion_matrix_and_each_diagram(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "local_workers", lambda count: MadeUp())
+    settings = {"cnn.transforms": "none", "cnn.objectives": "accuracy,params"}
+    study = run_study(problem="digits", algo="pesa2", pop=4, generations=0, set=settings, out=tmp_path)
+    run = study.results[0].only_run
+    assert [each["values"][1] for each in run.report["family"]] == [9_658, 26_834, 73_930, 164_442]
+    cells = np.array(run.report["confusions"][run.solutions[run.selected]]["cells"])
+    assert cells[:, :2].tolist() == [[digit, digit // 2] for digit in range(10)]
+    assert f"{cells[0, 2]} of 269 held-out images are labelled rightly" in (tmp_path / "report.html").read_text("utf-8")
+    assert "hand-written family" in (tmp_path / "figures/family-digits.svg").read_text("utf-8")
+    assert len(list(tmp_path.glob("figures/network-*.svg"))) == len(run.solutions) > 1
 
 
 def test_recall_is_that_of_the_named_class():

@@ -1,3 +1,7 @@
+import itertools
+import time
+import types
+
 import numpy as np
 import pytest
 
@@ -21,6 +25,40 @@ def test_the_recipe_learns_and_pauses_exactly():
     assert np.mean(predicted == parts.labels[parts.test]) == whole.held_out[0] > 0.5
     assert all(type(layer).__module__.startswith("keras") for layer in exported.layers)
     assert {layer.compute_dtype for layer in exported.layers} == {"float32"}
+
+
+def test_shards_give_one_result_on_any_number_of_cores():
+    problem = get_problem("digits", epochs=2, transforms="none", sharded=True, **TINY)
+    network = problem.candidate("stage(16, residual, 0) dropout(0.1)").network
+    alone, together = (problem.trainer(TrainingJob(network, 2, cores=cores)) for cores in (1, 4))
+    assert alone[1] == together[1]
+    assert np.mean(alone[0].predicted == problem.parts.labels[problem.parts.test]) == alone[0].held_out[0]
+
+
+def test_the_gradients_of_shards_average_to_that_of_the_batch():
+    problem = get_problem("digits", transforms="none", **TINY)
+    network, parts, after = problem.candidate("conv(4) gap").network, problem.parts, []
+    for shards in (1, 4):
+        learner = problem.trainer.learner(network, None)
+        learner.shards = shards
+        loss = learner.learn(parts.images[:64], parts.labels[:64], None, 0.01, 1)
+        after.append([float(loss), *np.ravel(learner.predict(parts.images[:3]))])
+    assert after[0] == pytest.approx(after[1], abs=1e-5)
+
+
+def test_a_hurried_training_ends_its_schedule_in_time(monkeypatch):
+    from moo_nas.problems.cnn.learner import Learner
+
+    rates, ticks = [], itertools.count()
+    monkeypatch.setattr(Learner, "learn", lambda self, *batch: rates.append(batch[3]) or 1.0)
+    clock = types.SimpleNamespace(**vars(time) | {"monotonic": lambda: next(ticks)})
+    monkeypatch.setattr("moo_nas.problems.cnn.trainer.time", clock)
+    problem = get_problem("digits", epochs=1000, transforms="none", **TINY)
+    training, _ = problem.trainer(TrainingJob(problem.candidate("gap").network, 1000, seconds=60))
+    assert training.finished
+    assert 50 < next(ticks) <= 60
+    assert rates[1:] == sorted(rates[1:], reverse=True)
+    assert (rates[1], rates[-1]) == (0.01, pytest.approx(0, abs=0.001))
 
 
 def test_a_step_of_muon_against_the_singular_values():

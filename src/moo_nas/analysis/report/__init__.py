@@ -4,7 +4,7 @@ from pathlib import Path
 
 from moo_nas.analysis.comparison import Comparison
 from moo_nas.analysis.findings import Findings
-from moo_nas.analysis.report import costs, methods, scores, significance
+from moo_nas.analysis.report import costs, methods, networks, scores, significance
 from moo_nas.analysis.report.page import reporting, write_page
 from moo_nas.analysis.report.parts import Section, Text, filed
 from moo_nas.analysis.report.provenance import Provenance, failures, overview, repeating, settings
@@ -19,12 +19,16 @@ def write_report(findings: Findings, provenance: Provenance, folder: Path) -> Pa
     """
     trains = any(method.trains for result in findings.results for method in result.methods.values())
     room = 3 if trains else 6
+    family = filed(networks.beside_the_family(findings), plots=1)
     sections = [
         Section("Scores", filed(scores.scores(findings), tables=4)),
         Section("Tests", filed(significance.of_study(findings), tables=2, plots=2)),
-        Section("Fronts", filed(methods.fronts(findings), plots=room)),
+        Section("Fronts", filed(family + methods.fronts(findings), plots=room)),
         Section("Convergence", filed(methods.convergence(findings), plots=room)),
-        Section("Chosen models", filed(methods.chosen(findings), tables=1, plots=4 * trains)),
+        Section(
+            "Chosen models", filed(methods.chosen(findings), tables=1) + filed(networks.confusions(findings), plots=1)
+        ),
+        Section("Networks", filed(networks.diagrams(findings), plots=3)),
         Section("Training", costs.training(findings, provenance.trained)),
         Section("Surrogate", filed(costs.surrogate(findings), tables=1, plots=1)),
         Section("Layers", filed(costs.layers(findings), plots=2)),

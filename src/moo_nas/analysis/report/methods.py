@@ -11,8 +11,7 @@ from moo_nas.analysis.records import Floats
 from moo_nas.analysis.report.parts import Code, Part, Plot, Shown, Table, Text, filed
 from moo_nas.analysis.results import MethodResults, ProblemResults, best_of
 from moo_nas.analysis.selection import CORNER
-from moo_nas.analysis.style import line_style, styled
-from moo_nas.output.layers import draw_layers
+from moo_nas.analysis.style import line_style
 from moo_nas.output.wording import listed
 
 MOST_SERIES = 10
@@ -95,22 +94,6 @@ def chosen(findings: Findings) -> list[Part]:
         header = ["method", "seed", *problem.objectives, *held_out, "solution"]
         if rows:
             parts.append(Table(f"chosen-{problem.name}", caption, header, rows, is_filed=len(findings.results) > 1))
-        parts += _diagrams(findings, result)
-    return parts
-
-
-def _diagrams(findings: Findings, result: ProblemResults) -> list[Part]:
-    """Each method's chosen network, if its runs recorded one."""
-    if not any("diagrams" in report for method in result.methods.values() for report in method.reports):
-        return []
-    parts: list[Part] = []
-    problem, (methods, which) = result.problem, drawn(findings, result)
-    for name, (_, method) in methods.items():
-        known = {text: each for report in method.reports for text, each in report.get("diagrams", {}).items()}
-        if known and (run := best_of(method.choices, problem)).solutions[0] in known:
-            caption = f"The network of {name} on {problem.name}, from seed {run.seed}, with each layer's output shape."
-            draw = partial(styled()(draw_layers), known[run.solutions[0]])
-            parts.append(Plot(f"network-{problem.name}-{name}", caption + which, draw))
     return parts
 
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import hashlib
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from moo_nas.core.scores import Scores
 from moo_nas.evaluation.evaluator import Evaluator, Outcomes, accepted
 from moo_nas.evaluation.training.accounts import LayerStatistics, TrainingCost
 from moo_nas.evaluation.training.record import Trainable, TrainingRecord
-from moo_nas.evaluation.training.trainings import Trainings
+from moo_nas.evaluation.training.timetable import FINALISTS, LAST_CANDIDATE, Timetable, room
+from moo_nas.evaluation.training.trainings import Connection, Trainings
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,11 @@ class TrainingProblem(Protocol):
     """For each trained objective in order, its column of `TrainingRecord.scores`."""
     finalists: int
     """How many of the leading candidates train again for longer, before the front is drawn."""
+    family: Sequence[str]
+    """Networks made by hand, which train like finalists and are reported beside the front."""
     space: Any
+    timetable: Timetable
+    connection: Connection
 
     @property
     def trainings(self) -> Trainings: ...
@@ -62,8 +68,8 @@ class TrainingProblem(Protocol):
     def train_finally(self, networks: Sequence[Any]) -> list[TrainingRecord]:
         """The trainings that held-out scores and exports come from."""
 
-    def counted(self, held_out: Floats) -> dict[str, Any]:
-        """Held-out scores as counts, with intervals."""
+    def portraits(self, front: Sequence[Any], trainings: Sequence[TrainingRecord]) -> dict[str, Any]:
+        """What the report says of each point, from its final training."""
 
     @property
     def retrains(self) -> bool:
@@ -91,6 +97,7 @@ class TrainingEvaluator(Evaluator):
         self._measured: dict[str, list[float]] = {}
         """By text, the values of the feasible candidates that trained in full, if there are to be finalists."""
         self._longer: dict[str, TrainingRecord] = {}
+        self._family: list[dict[str, Any]] = []
 
     def outcomes(self, phenotypes: Sequence[Any], semantics: bool) -> Outcomes:
         """A candidate's seconds are an equal share of the time that its batch took."""
@@ -103,27 +110,43 @@ class TrainingEvaluator(Evaluator):
         yield from enumerate(outcomes)
 
     def finalists(self) -> tuple[list[Any], Floats] | None:
-        """The whole front of the short trainings, and the next best up to the problem's number."""
+        """The leaders with the scores of their longer trainings, or with those that they have if time is short."""
         if not self._measured:
             return None
+        task, workers = self.task, self.task.trainings.workers
+        places = room(task.timetable.until(FINALISTS), workers)
+        most = max(min(places, room(task.timetable.for_the_final_training, workers)), min(workers, 2))
+        leaders = {text: self._measured[text] for text in self._leaders(most)}
+        if places >= len(leaders):
+            family = task.family if places >= len(leaders) + len(task.family) else []
+            longer = self._train_longer([*leaders, *family])
+            leaders = {text: longer[text] for text in leaders if text in longer}
+            self._family = [{"solution": text, "values": longer[text]} for text in family if text in longer]
+        return (list(map(task.space.parse, leaders)), np.array(list(leaders.values()))) if leaders else None
+
+    def _leaders(self, most: int) -> list[str]:
+        """The whole front of the short trainings, and the next best up to the problem's number; but `most` at most."""
         texts = sorted(self._measured)
         signs = [-1 if objective.maximize else 1 for objective in self.task.objectives]
         points = np.array([self._measured[text] for text in texts]) * signs
         ranks = moocore.pareto_rank(points) if len(signs) > 1 else points[:, 0]
-        count = max(self.task.finalists, len(np.unique(points[ranks == ranks.min()], axis=0)))
         # Of equal points, one goes before the others.
         repeated = ~np.isin(np.arange(len(texts)), np.unique(points, axis=0, return_index=True)[1])
-        rows = np.lexsort([points[:, 0], repeated, ranks])[:count]
-        phenotypes = [self.task.space.parse(texts[row]) for row in rows]
-        candidates = [self.task.candidate(phenotype) for phenotype in phenotypes]
-        trainings = self.task.train_finalists([candidate.network for candidate in candidates])
-        self._longer = {f"finalist {each.key}": training for each, training in zip(candidates, trainings, strict=True)}
-        sound = [row for row, training in enumerate(trainings) if not training.failure]
-        values = np.array([candidates[row].values(self.scores(trainings[row])) for row in sound])
-        return ([phenotypes[row] for row in sound], values) if sound else None
+        order, front = np.lexsort([points[:, 0], repeated, ranks]), np.sum((ranks == ranks.min()) & ~repeated)
+        if front > most:
+            return [texts[order[place]] for place in np.linspace(0, front - 1, most).round().astype(int)]
+        return [texts[row] for row in order[: min(max(self.task.finalists, front), most)]]
+
+    def _train_longer(self, texts: list[str]) -> dict[str, list[float]]:
+        """The values of those that did not fail."""
+        candidates = {texts[row]: candidate for row, candidate in self._candidates(texts)[0].items()}
+        trainings = self.task.train_finalists([candidate.network for candidate in candidates.values()])
+        trained = list(zip(candidates, candidates.values(), trainings, strict=True))
+        self._longer = {f"finalist {each.key}": training for _, each, training in trained}
+        return {text: each.values(self.scores(own)).tolist() for text, each, own in trained if not own.failure}
 
     def final_report(self, front: Sequence[Any]) -> dict[str, Any]:
-        """The cost with that of the longer trainings, and each point's held-out counts."""
+        """The cost with that of the longer trainings, and what the problem says of each point."""
         candidates = [self.task.candidate(phenotype) for phenotype in front]
         trainings = self.task.train_finally([candidate.network for candidate in candidates])
         finals = {f"final {each.key}": training for each, training in zip(candidates, trainings, strict=True)}
@@ -131,8 +154,12 @@ class TrainingEvaluator(Evaluator):
         for key, training in (self._longer | (finals if self.task.retrains else {})).items():
             cost.charge(key, training)
             cost.compare(key, training, training.epochs)
-        held_out = [self.task.counted(training.held_out) if training.finished else None for training in trainings]
-        return {"training": cost.report(self.task.watts, self.overhead), "held_out": held_out}
+        report = {"training": cost.report(self.task.watts, self.overhead), **self.task.portraits(front, trainings)}
+        return report | ({"family": self._family} if self._family else {})
+
+    def close(self) -> None:
+        """Local workers stay, since they take seconds to start."""
+        self.task.connection.leave_cluster()
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool) -> Scores:
         candidates, errors = self._candidates(phenotypes)
@@ -178,7 +205,10 @@ class TrainingEvaluator(Evaluator):
         """Train and charge. Meanwhile the batch's progress moves along the stretch `bar`."""
         networks = [candidate.network for candidate in candidates.values()]
         trainings = self.task.trainings.train(
-            networks, epochs, lambda share: self.tick(int(bar[0] + share * (bar[1] - bar[0])))
+            networks,
+            epochs,
+            progress=lambda share: self.tick(int(bar[0] + share * (bar[1] - bar[0]))),
+            last_start=self.task.timetable.until(LAST_CANDIDATE),
         )
         for candidate, training in zip(candidates.values(), trainings, strict=True):
             self.cost.charge(candidate.key, training)
@@ -189,7 +219,9 @@ class TrainingEvaluator(Evaluator):
         return training.scores[-1, self.task.measures]
 
     def state(self) -> dict[str, Any]:
-        accounts = {"ledger": dataclasses.asdict(self.cost), "census": dataclasses.asdict(self.layers)}
+        accounts: dict[str, Any] = {"ledger": dataclasses.asdict(self.cost), "census": dataclasses.asdict(self.layers)}
+        if self.task.timetable.seconds < math.inf:
+            accounts["spent"] = self.task.timetable.spent
         return {**accounts, "overhead": self.overhead, "surrogate": self.assistance, "measured": dict(self._measured)}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -197,6 +229,7 @@ class TrainingEvaluator(Evaluator):
             raise UserError(f"The checkpoint has {state['surrogate']}. Use the same, or another file.")
         self.cost, self.layers = TrainingCost(**state["ledger"]), LayerStatistics(**state["census"])
         self.overhead, self._measured = state["overhead"], dict(state.get("measured", {}))
+        self.task.timetable.spent = state.get("spent", 0.0)
 
     def report(self) -> dict[str, Any]:
         return {

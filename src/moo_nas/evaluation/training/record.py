@@ -1,6 +1,7 @@
 """What a training leaves behind, and what a trainer is asked to do."""
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -29,6 +30,8 @@ class TrainingRecord:
     """(measures,) on the test data, once training has run its course or stopped early. NaN without such data."""
     failure: str = ""
     """Why the epoch after the last one could not be trained."""
+    predicted: NDArray[np.int32] = field(default_factory=_empty)
+    """The class that it gives each test image. A record of version 1 has none."""
 
     @property
     def epochs(self) -> int:
@@ -83,6 +86,10 @@ class TrainingJob:
     epochs: int
     past: TrainingRecord = field(default_factory=TrainingRecord)
     state: bytes | None = None
+    seconds: float = math.inf
+    """If the epochs would take longer, the schedule is shortened to end in time."""
+    cores: int = 1
+    """How many it may keep busy. That changes no result."""
 
 
 class Trainer(Protocol):

@@ -12,7 +12,8 @@ import numpy as np
 from moo_nas.core.errors import UserError
 from moo_nas.evaluation.training.record import TrainingRecord
 
-VERSION = 1
+VERSION = 2
+"""Records of version 2 also have `predicted`. A file of version 1 stays so until it gains a record."""
 STATE_BYTES = 900_000_000
 """Room for the weights of finished networks, and as much again for the states of unfinished ones."""
 
@@ -51,7 +52,7 @@ class Store:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
                 raise UserError(f"{path} has format {version}, from a newer moo-nas. Upgrade to read it.")
-            if version < VERSION:
+            if version == 0:
                 database.executescript(_SCHEMA)
 
     def training(self, trainer: str, network: str) -> TrainingRecord:
@@ -76,6 +77,7 @@ class Store:
             past = _record(database, trainer, network)
             if past.epochs > training.epochs or (past.finished and not training.repeats(past)):
                 return
+            database.execute(f"PRAGMA user_version = {VERSION}")
             seconds = training.setup + training.seconds.sum()
             database.execute("REPLACE INTO trainings VALUES (?, ?, ?, ?, ?)", (*key, seconds, record.getvalue()))
             if 0 < len(state) <= self._room:

@@ -46,7 +46,14 @@ class TensorFlow:
         tensorflow.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
     def compile(self, function: Callable[..., Any]) -> Any:
-        return self._tf.function(function, autograph=False)
+        """On the processor a call keeps to one core, so that only calls from several threads use more."""
+        compiled = self._tf.function(function, autograph=False)
+
+        def in_one_thread(*arguments: Any) -> Any:
+            with self._tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+                return compiled(*arguments)
+
+        return compiled if self._tf.config.list_physical_devices("GPU") else in_one_thread
 
     def gradient(self, loss: Loss, weights: Any) -> tuple[Any, Any]:
         with self._tf.GradientTape() as tape:

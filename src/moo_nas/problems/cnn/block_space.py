@@ -11,7 +11,9 @@ from moo_nas.programs.program import Operation, Program
 
 _WIDTHS = (8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384)
 _POOLS = ("input", "maxpool", "avgpool")
+_FAMILY = ((8, 16, 16), (12, 24, 32), (16, 32, 64), (24, 48, 96))
 _DESIGNS = ((48, 128, 128), (32, 64, 128), (16, 32, 32), (32, 128, 192), (8, 16, 16), (24, 48, 96))
+_LEAN_DESIGNS = ((64, 96, 128), (16, 24, 24), (48, 64, 96), (24, 48, 48), (96, 192, 256), (8, 16, 16))
 _WORK_A_FLOP = 1.25
 """A network of large, thin maps is slow for its FLOPs, so its `work` is held to this multiple of their cap."""
 
@@ -26,12 +28,23 @@ class BlockSpace(LayerSpace):
         Operation("avgpool", 1, ((2,),), weight=0.5),
     )
 
+    minds_params = False
+
     @property
     def designs(self) -> Sequence[str]:
-        """Three stages of one residual block, after Jordan's airbench. A small image is not halved at once."""
-        first = "maxpool" if min(self.shape[:2]) > 8 else "none"
-        form = "stage({}, residual, 1, {}) stage({}, residual, 1, maxpool) stage({}, residual, 1, maxpool)"
-        return [form.format(early, first, middle, late) for early, middle, late in _DESIGNS]
+        """Separable blocks get more from a parameter, and plain ones more from a second."""
+        return self._plain(_LEAN_DESIGNS, "separable") if self.minds_params else self._plain(_DESIGNS, "residual")
+
+    @property
+    def family(self) -> Sequence[str]:
+        """What one would write by hand, in four sizes."""
+        return list(dict.fromkeys(self.show(self.parse(text)) for text in self._plain(_FAMILY, "residual")))
+
+    def _plain(self, widths: Sequence[tuple[int, int, int]], block: str) -> list[str]:
+        """Three stages of one block, after Jordan's airbench. A small image is not halved at once."""
+        reductions = "maxpool" if min(self.shape[:2]) > 8 else "none", "maxpool", "maxpool"
+        stage = f"stage({{}}, {block}, 1, {{}})".format
+        return [" ".join(map(stage, three, reductions)) for three in widths]
 
     def misfit(self, program: Program) -> int:
         return -1  # All that is drawn fits.

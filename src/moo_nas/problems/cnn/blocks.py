@@ -25,10 +25,14 @@ def whiten(source: Layer) -> Layer:
 
 
 def stage(source: Layer, width: int, block: str, count: int, reduction: str) -> Layer:
-    """A convolution to `width` channels that halves a map of 4x4 or more, then `count` residual blocks."""
+    """A convolution to `width` channels that halves a map of 4x4 or more, then `count` residual blocks.
+
+    Before separable blocks, that convolution is separable too.
+    """
     if min(layers.feature_map(source, "stage")[:2]) < 4:
         reduction = "none"
-    output = _conv(source, width, 3, 2 if reduction == "stride" else 1)
+    stride = 2 if reduction == "stride" else 1
+    output = _conv(_depthwise(source), width, 1, stride) if block == "separable" else _conv(source, width, 3, stride)
     if reduction in ("maxpool", "avgpool"):
         output = layers.pool(output, reduction, (2, 2), (2, 2))
     output = _activated(output)

@@ -6,6 +6,7 @@ Here a step is one pure function of Keras operations, over a single vector of al
 
 import io
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -29,6 +30,10 @@ class Learner:
 
     def __init__(self, model: Any, optimizer: str, targets: NDArray[np.float32] | None) -> None:
         self.model, self._targets = model, targets
+        self.shards = 1
+        """A batch is cut into so many parts, each with its own batch statistics, and their gradients are averaged."""
+        self.map: Callable[..., Any] = map
+        """A pool's, to work on those parts in several threads."""
         self._backend = backends.current()
         self._shapes = [tuple(variable.shape) for variable in model.trainable_variables]
         self._weights = ops.stop_gradient(packed(model.trainable_variables))
@@ -37,6 +42,8 @@ class Learner:
         # Batch-norm statistics, whitening filters, and the counters behind dropout's random numbers.
         self._buffers = [ops.copy(variable) for variable in model.non_trainable_variables]
         self._step = self._backend.compile(self._pure_step)
+        self._slope = self._backend.compile(self._pure_slope)
+        self._update = self._backend.compile(self._pure_update)
         self._forward = self._backend.compile(self._pure_forward)
 
     def compile(self, images: Images, labels: NDArray[np.int32], warps: NDArray[np.float32] | None) -> None:
@@ -52,15 +59,23 @@ class Learner:
         """Take step number `step` (from 1) on one batch, and return its loss as a tensor."""
         sizes = np.array(self._optimizer.sizes(rate, step), np.float32)
         wanted = labels if self._targets is None else self._targets[labels]
-        self._weights, self._moments, self._buffers, loss = self._step(
-            self._weights, self._moments, self._buffers, images, wanted, warps, sizes
-        )
+        if self.shards == 1:
+            after = self._step(self._weights, self._moments, self._buffers, images, wanted, warps, sizes)
+        else:
+
+            def slope(rows: NDArray[np.int64]) -> Any:
+                shard = images[rows], wanted[rows], None if warps is None else warps[rows]
+                return self._slope(self._weights, self._buffers, *shard)
+
+            slopes = list(self.map(slope, np.arange(len(images)).reshape(self.shards, -1)))
+            after = self._update(self._weights, self._moments, slopes, sizes)
+        self._weights, self._moments, self._buffers, loss = after
         return loss
 
     def predict(self, images: Images) -> NDArray[np.float32]:
         """Class probabilities. Batches are filled to one size, so that one compiled function serves."""
         batches = np.resize(np.arange(len(images)), (math.ceil(len(images) / _PREDICTION_BATCH), _PREDICTION_BATCH))
-        outputs = [self._forward(self._weights, self._buffers, images[batch]) for batch in batches]
+        outputs = list(self.map(lambda batch: self._forward(self._weights, self._buffers, images[batch]), batches))
         return np.concatenate([ops.convert_to_numpy(output) for output in outputs])[: len(images)]
 
     def save(self, with_optimizer: bool) -> bytes:
@@ -85,6 +100,10 @@ class Learner:
     def _pure_step(
         self, weights: Any, moments: Any, buffers: Any, images: Any, wanted: Any, warps: Any, sizes: Any
     ) -> tuple[Any, Any, Any, Any]:
+        return self._pure_update(weights, moments, [self._pure_slope(weights, buffers, images, wanted, warps)], sizes)
+
+    def _pure_slope(self, weights: Any, buffers: Any, images: Any, wanted: Any, warps: Any) -> list[Any]:
+        """The gradient, the loss, and the buffers afterwards."""
         batch, wanted = ops.cast(images, "float32"), ops.convert_to_tensor(wanted)
         if warps is not None:
             batch = ops.image.affine_transform(batch, warps, fill_mode="nearest")
@@ -100,5 +119,16 @@ class Learner:
             return sum((ops.cast(penalty, "float32") for penalty in penalties), error), (updated, error)
 
         slope, (buffers, error) = self._backend.gradient(loss, weights)
+        return [slope, error, *keras.tree.flatten(buffers)]
+
+    def _pure_update(self, weights: Any, moments: Any, slopes: Any, sizes: Any) -> tuple[Any, Any, Any, Any]:
+        slope, error, *buffers = map(_mean, zip(*slopes, strict=True))
         weights, moments = self._optimizer.update(weights, slope, moments, ops.convert_to_tensor(sizes))
-        return weights, moments, keras.tree.flatten(buffers), error
+        return weights, moments, buffers, error
+
+
+def _mean(tensors: Sequence[Any]) -> Any:
+    """Of a power of two of them, summed in pairs so that equal ones stay as they are. Counters are all equal."""
+    if len(tensors) == 1 or not keras.backend.is_float_dtype(tensors[0].dtype):
+        return tensors[0]
+    return (_mean(tensors[::2]) + _mean(tensors[1::2])) / 2

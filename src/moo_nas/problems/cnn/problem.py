@@ -20,6 +20,7 @@ from moo_nas.core.scores import Scores
 from moo_nas.data.images import ImageSet
 from moo_nas.data.splits import sample
 from moo_nas.evaluation.evaluator import Evaluator
+from moo_nas.evaluation.training import timetable
 from moo_nas.evaluation.training.devices import backend
 from moo_nas.evaluation.training.evaluator import Candidate, TrainingEvaluator
 from moo_nas.evaluation.training.record import Trainer, TrainingRecord
@@ -30,7 +31,8 @@ from moo_nas.problems.cnn.block_space import BlockSpace
 from moo_nas.problems.cnn.export import export
 from moo_nas.problems.cnn.latency import Stopwatch
 from moo_nas.problems.cnn.network import Network
-from moo_nas.problems.cnn.scoring import MEASURES, counted_scores
+from moo_nas.problems.cnn.picture import diagram
+from moo_nas.problems.cnn.scoring import MEASURES, confusion, counted_scores
 from moo_nas.problems.cnn.settings import CNNSettings, preset_search, preset_settings
 from moo_nas.problems.cnn.spaces import Caps, ChainSpace, LayerSpace, MultiBranchSpace
 from moo_nas.problems.cnn.trainer import CnnTrainer, Parts
@@ -48,6 +50,8 @@ _FINAL_WORK = 1.1e13
 """A final training's epochs x images x `Network.work`, at an effort of 1: 200 seconds of one core."""
 _FINALIST_EPOCHS, _MOST_FINAL_EPOCHS = 3, 40
 """As multiples of the search's epochs."""
+_TIMED_FINAL_EPOCHS = 1000
+"""The most where the clock ends a final training, so that a fast machine or a GPU has work for its seconds."""
 _FINAL_IMAGES = 5
 """A final training takes up to so many times the search's training images, if there are that many."""
 
@@ -78,6 +82,10 @@ class CNNProblem(Problem):
         caps = Caps(settings.max_params, settings.max_flops, settings.max_activations)
         shape = self.parts.images.shape[1:]
         self.space = SPACES[settings.space](shape, len(self.classes), caps, settings.learning_rate)
+        self.family: Sequence[str] = []
+        if isinstance(self.space, BlockSpace):
+            self.space.minds_params = "params" in settings.objectives
+            self.family = self.space.family if settings.family else []
         self._stopwatch = Stopwatch(shape, settings.threads)
         references = {**vars(caps), "latency": _SLOWEST * (1 + caps.flops / 1e7)}
         self.objectives = [
@@ -87,10 +95,11 @@ class CNNProblem(Problem):
         self.cases = self.parts.probe_images * len(self.classes)
         self.epochs, self.watts = settings.epochs, settings.watts
         self.measures = [self._column(each) for each in settings.objectives if each in MEASURES]
-        self.finalists, self.search_share = settings.finalists, 0.25 if self.retrains else 1.0
-        self._connection = Connection(settings.store)
+        self._is_planned = self.retrains and preset == "default"
+        self.finalists, self.search_share = settings.finalists, timetable.SEARCH if self._is_planned else 1.0
+        self.connection, self.timetable = Connection(settings.store), timetable.Timetable()
         self._longer: dict[tuple[bool, int], CnnTrainer] = {}
-        self._forms, self._lock, self._announced = {settings: self}, threading.Lock(), False
+        self._forms, self._lock, self._announced = {(settings, math.inf): self}, threading.Lock(), False
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> "CNNProblem":
@@ -98,17 +107,19 @@ class CNNProblem(Problem):
 
     def connect(self, store: Path | None = None, workers: Executor | None = None) -> None:
         """Keep trainings in the SQLite file `store`, and do them on `workers`, for all runs from now on."""
-        self._connection.open(self.settings.store or store, workers)
+        self.connection.open(self.settings.store or store, workers)
 
     def for_run(self, seed: int, representation: str) -> "CNNProblem":
         """Under the `paper` preset, each representation has its own published protocol."""
         return self._form(representation, self._chosen)
 
     def within(self, seconds: float) -> "CNNProblem":
-        """With the effort that fills the time, unless the user has set one."""
-        if self.preset != "default" or not self.retrains:
+        """With a clock of its own, and the effort that suits the time unless the user has set one."""
+        if not self._is_planned:
             return self
-        return self._form(None, {"effort": max(seconds / _PLAN_SECONDS, 1e-6), **self._chosen})
+        timed = copy.copy(self._form(None, {"effort": max(seconds / _PLAN_SECONDS, 1e-6), **self._chosen}, seconds))
+        timed.timetable = timetable.Timetable(seconds)
+        return timed
 
     def defaults(self) -> Mapping[str, Any]:
         return preset_search(self.preset, self.settings)
@@ -123,7 +134,7 @@ class CNNProblem(Problem):
         """What training does to the images. Unless the user has said, a trial on the validation images decides."""
         if self.settings.transforms != ("auto",):
             return self.settings.transforms
-        trial = TransformTrial(self.parts, self.settings.threads)
+        trial = TransformTrial(self.parts, self.settings.threads, timetable.TRIAL * self.timetable.seconds)
         harmless = trial.harmless(*self._trainings(trial).train([trial.network], trial.epochs))
         notices.info(f"Transforms that leave these classes as they are: {', '.join(harmless)}. See cnn.transforms.")
         return harmless
@@ -140,37 +151,58 @@ class CNNProblem(Problem):
 
     def train_finalists(self, networks: Sequence[Network]) -> list[TrainingRecord]:
         trainer = self._longer_trainer(False, _FINALIST_EPOCHS * self.epochs)
-        notices.info(f"Training {counted(len(networks), 'finalist')} for {trainer.recipe.epochs} epochs.")
-        return self._trainings(trainer).train(networks, trainer.recipe.epochs)
+        notices.info(f"Training {counted(len(networks), 'network')} again, for {trainer.recipe.epochs} epochs.")
+        seconds = self.timetable.until(timetable.FINALISTS)
+        return self._trainings(trainer).train(networks, trainer.recipe.epochs, seconds=seconds)
 
     def train_finally(self, networks: Sequence[Network]) -> list[TrainingRecord]:
         if not self.retrains:
             return self.trainings.train(networks, self.epochs)
-        jobs = zip(networks, map(self.final_trainer, networks), strict=True)
-        return Trainings.together([(self._trainings(trainer), each, trainer.recipe.epochs) for each, trainer in jobs])
+        trainers = zip(networks, map(self.final_trainer, networks), strict=True)
+        jobs = [(self._trainings(trainer), network, trainer.recipe.epochs) for network, trainer in trainers]
+        return Trainings.together(jobs, seconds=self.timetable.for_the_final_training)
 
     def final_trainer(self, network: Network) -> CnnTrainer:
         """It depends on the network and the settings alone, so an export finds the weights that were scored."""
         if not self.retrains:
             return self.trainer
-        # With a size among the objectives, the front has many points to train.
-        work = _FINAL_WORK * self.settings.effort / (1 if len(self.measures) == len(self.objectives) else 4)
-        affordable = round(work / network.work / len(self._final_parts.train))
-        most = round(_MOST_FINAL_EPOCHS * self.epochs * max(self.settings.effort, 1) ** (1 / 3))
-        return self._longer_trainer(True, self.settings.final_epochs or min(max(affordable, self.epochs), most, 10_000))
+        settings = self.settings
+        work = _FINAL_WORK * settings.effort / (4 if self._has_long_front else 1)
+        affordable = max(round(work / network.work / len(self._final_parts.train)), self.epochs)
+        growth = max(settings.effort, 1) ** (1 / 3)
+        epochs = min(affordable, round(_MOST_FINAL_EPOCHS * self.epochs * growth))
+        if self.timetable.seconds < math.inf:
+            epochs = round(_TIMED_FINAL_EPOCHS * growth)
+        return self._longer_trainer(True, settings.final_epochs or min(epochs, 10_000))
 
-    def counted(self, held_out: Floats) -> dict[str, Any]:
-        return counted_scores(held_out, self.parts.labels[self.parts.test], self.classes)
+    def portraits(self, front: Sequence[Any], trainings: Sequence[TrainingRecord]) -> dict[str, Any]:
+        """Held-out counts in the order of the front; diagrams and confusion matrices by each network's text."""
+        labels, texts = self.parts.labels[self.parts.test], list(map(self.space.show, front))
+        return {
+            "held_out": [
+                counted_scores(each.held_out, labels, self.classes) if each.finished else None for each in trainings
+            ],
+            "diagrams": {text: diagram(self.candidate(text).network) for text in texts},
+            "confusions": {
+                text: confusion(labels, training.predicted, self.classes)
+                for text, training in zip(texts, trainings, strict=True)
+                if len(training.predicted)
+            },
+        }
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         return TrainingEvaluator(self).evaluate(phenotypes, semantics)
 
     def evaluator(
-        self, workers: int | None, surrogate: Mapping[str, Any] | None, timeout: float | None = None
+        self,
+        workers: int | None,
+        surrogate: Mapping[str, Any] | None,
+        timeout: float | None = None,
+        cluster: str | None = None,
     ) -> Evaluator:
         from moo_nas.evaluation.training.surrogate import Surrogate, SurrogateEvaluator
 
-        self._connection.suggest(workers)
+        self.connection.suggest(workers, cluster)
         task = self
         if timeout:
             task = copy.copy(self)
@@ -251,22 +283,31 @@ class CNNProblem(Problem):
             raise unknown("class", positive, self.classes)
         return MEASURES.index(measure) + self.classes.index(positive)
 
-    def _form(self, representation: str | None, chosen: Mapping[str, Any]) -> "CNNProblem":
-        settings = preset_settings(self.name, self.preset, representation, chosen)
+    @property
+    def _has_long_front(self) -> bool:
+        """With a size among the objectives, there are many points to train."""
+        return len(self.measures) < len(self.objectives)
+
+    def _form(self, representation: str | None, chosen: Mapping[str, Any], seconds: float = math.inf) -> "CNNProblem":
+        key = preset_settings(self.name, self.preset, representation, chosen), seconds
         with self._lock:
-            if settings not in self._forms:
-                self._forms[settings] = type(self)(self.name, self.preset, representation, **chosen)
-                self._forms[settings]._connection = self._connection
-            return self._forms[settings]
+            if key not in self._forms:
+                self._forms[key] = type(self)(self.name, self.preset, representation, **chosen)
+                self._forms[key].connection = self.connection
+            return self._forms[key]
 
     def _trainings(self, trainer: Trainer) -> Trainings:
-        return self._connection.trainings(trainer, self.settings.time_limit)
+        return self.connection.trainings(trainer, self.settings.time_limit)
 
     def _longer_trainer(self, is_final: bool, epochs: int) -> CnnTrainer:
         if (is_final, epochs) not in self._longer:
-            recipe = self.settings.recipe(transforms=self.transforms, epochs=epochs, patience=None)
+            sharded = self.settings.sharded or (is_final and not self._has_long_front)
+            recipe = self.settings.recipe(transforms=self.transforms, epochs=epochs, patience=None, sharded=sharded)
             parts = self._final_parts if is_final else self.parts.without_test()
-            self._longer.setdefault((is_final, epochs), CnnTrainer(parts, recipe))
+            seconds = self.timetable.seconds
+            if seconds < math.inf:
+                seconds = min(seconds, 0.9 * self.settings.time_limit)
+            self._longer.setdefault((is_final, epochs), CnnTrainer(parts, recipe, seconds))
         return self._longer[is_final, epochs]
 
     def _announce(self) -> None:

@@ -36,6 +36,12 @@ def counted_scores(scores: Floats, labels: NDArray[np.int64], classes: Sequence[
     }
 
 
+def confusion(labels: NDArray[Any], predicted: NDArray[Any], classes: Sequence[str]) -> dict[str, Any]:
+    """Each cell that is not empty, as its true class, its predicted class and its number of images."""
+    cells, counts = np.unique(np.column_stack([labels, predicted]), axis=0, return_counts=True)
+    return {"classes": list(classes), "cells": np.column_stack([cells, counts]).tolist()}
+
+
 def _share(rate: float, count: int) -> dict[str, float]:
     """With Wilson's 95% interval."""
     centre, reach = rate + _Z**2 / (2 * count), _Z * math.sqrt(rate * (1 - rate) / count + (_Z / count) ** 2 / 4)

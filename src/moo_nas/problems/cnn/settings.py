@@ -28,6 +28,7 @@ class CNNSettings(Recipe):
     positive: str | None = setting(None, "The class whose recall is the objective; by default the rarest")
     space: Literal["blocks", "default", "chain", "multi-branch"] = setting("blocks", "The layers, repairs and head")
     finalists: int = setting(4, "So many leading networks train again, three times as long, to decide the front", 0)
+    family: bool = setting(True, "Train four hand-written networks like finalists, to draw them beside the front")
     final_epochs: int | None = setting(None, "Of the front's final training; 0 for none. Default: by its cost", 0)
     effort: float = setting(
         1.0, "Scales the plan, which takes two cores ten minutes at 1. --seconds sets it", 1e-6, 1e7
@@ -64,7 +65,7 @@ class CNNSettings(Recipe):
 
     def identity(self) -> dict[str, Any]:
         """The settings that decide a result, beside the images' fingerprint."""
-        incidental = ["data", "rules", "edition", "store", "watts", "time_limit"]
+        incidental = ["data", "rules", "edition", "store", "watts", "time_limit", "family"]
         incidental += [name for name, value in _ONE_TRAINING.items() if getattr(self, name) == value]
         return {name: value for name, value in super().identity().items() if name not in incidental}
 
@@ -166,7 +167,9 @@ def preset_search(preset: str, settings: CNNSettings) -> dict[str, Any]:
     if space != "blocks":
         search = {**_TREES, **{f"lgp.{key}": value for key, value in _LINEAR[space].items()}}
     if preset == "default" and settings.edition > 1:
-        return {"ge.codon_rate": 0.15, **search, "pop_size": 8, "generations": round(3 * settings.effort ** (1 / 3))}
+        growth = settings.effort ** (1 / 3)
+        budget = {"pop_size": max(round(8 * min(growth, 1)), 4), "generations": round(3 * growth)}
+        return {"ge.codon_rate": 0.15, **search, **budget}
     if preset == "default":
         # With so few candidates, the paper's rate would spend most of them on copies of their parents.
         return {**search, "pop_size": 12, "generations": 6, "ge.codon_rate": 0.15}

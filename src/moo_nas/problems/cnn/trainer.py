@@ -7,7 +7,8 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +19,7 @@ from moo_nas.core.settings import Settings, setting
 from moo_nas.data.fingerprint import fingerprint
 from moo_nas.evaluation.training.devices import backend, configure_backend, count_gpus, gains_from_bfloat16
 from moo_nas.evaluation.training.record import TrainingJob, TrainingRecord
+from moo_nas.execution.processes import cores
 from moo_nas.problems.cnn.augmentation import oversampled, random_warps
 from moo_nas.problems.cnn.network import Network
 from moo_nas.problems.cnn.scoring import measures
@@ -31,8 +33,7 @@ PROBE_OUTPUTS = 2560
 _BASELINE = 0.5
 _UNEVEN = 1.5
 """Classes are weighted if the largest has more than so many times the images of the smallest."""
-_FULL_STRENGTH = 50
-"""Epochs. A shorter training has less to overfit and less time to learn, so its transforms are milder."""
+_MOST_SHARDS, _LEAST_SHARD = 4, 16
 
 PLAIN: dict[str, Any] = {
     "optimizer": "adam",
@@ -42,6 +43,7 @@ PLAIN: dict[str, Any] = {
     "precision": "float32",
     "by_class": False,
     "mirror_average": False,
+    "sharded": False,
 }
 """The recipe of the papers and of version 1. Keys name these settings only where they differ from it."""
 
@@ -68,6 +70,7 @@ class Recipe(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = setting("auto", "Of training; auto is the faster one here")
     by_class: bool = setting(True, "Record each class's recall")
     mirror_average: bool = setting(True, "If training mirrors images, the trained model averages over both ways")
+    sharded: bool = setting(False, "Split each batch among idle cores in every training, as a final one does")
 
     def identity(self) -> dict[str, Any]:
         return {name: value for name, value in self.values().items() if name not in PLAIN or value != PLAIN[name]}
@@ -102,31 +105,49 @@ class Parts:
 
 
 class CnnTrainer:
-    """A training is a function of the data, the recipe and the network, in however many stages it is done."""
+    """A training is a function of the data, the recipe and the network, in however many stages it is done.
 
-    def __init__(self, parts: Parts, recipe: Recipe) -> None:
-        self.parts, self.recipe = parts, recipe
-        self.strength = min(math.sqrt(recipe.epochs / _FULL_STRENGTH), 1)
+    The exception is the trainer of a run of so many `seconds`, whose trainings end by the clock.
+    """
+
+    full_strength = 50
+    """Epochs. A shorter training has less to overfit and less time to learn, so its transforms are milder."""
+
+    def __init__(self, parts: Parts, recipe: Recipe, seconds: float = math.inf) -> None:
+        self.parts, self.recipe, self.seconds = parts, recipe, seconds
         data = fingerprint(parts.images, parts.labels, parts.train, parts.validation, parts.fitness, parts.test)
-        self.key = ",".join([data, backend(), *(f"{name}={value}" for name, value in recipe.identity().items())])
+        named = recipe.identity() | ({"seconds": float(seconds)} if seconds < math.inf else {})
+        self.key = ",".join([data, backend(), *(f"{name}={value}" for name, value in named.items())])
 
     def __call__(self, job: TrainingJob) -> tuple[TrainingRecord, bytes]:
+        called = time.monotonic()
         start_keras(self.recipe.threads)
         # A process's own time does not count the other work of a busy machine, but nor does it count a GPU's.
         clock = time.perf_counter if count_gpus() else time.process_time
-        start = clock()
+        start, building = clock(), time.monotonic()
         learner = self.learner(job.network, job.state, self._fast)
-        learner.compile(*next(self._batches(0, np.random.default_rng(0))))
+        learner.shards = self._shards
+        learner.compile(*next(self._batches(0, np.random.default_rng(0), 1)))
         training = dataclasses.replace(job.past, setup=clock() - start)
-        while not training.answers(job.epochs):
-            start = clock()
-            training = self._assessed(training, learner, self._epoch(learner, job.network, training.epochs))
-            if training.failure:
-                break
-            if training.epochs >= self.recipe.epochs or stalled(training.signals[:, 2], self.recipe.patience):
-                training = dataclasses.replace(training, held_out=self._held_out(learner, job.network))
-            training.seconds[-1] = clock() - start
-        return training, b"" if training.failure else learner.save(with_optimizer=not training.finished)
+        # The network is built once more for its held-out scores.
+        begun, allowed = time.monotonic(), min(job.seconds, self.seconds)
+        span = max(0.95 * allowed - (begun - called) - (begun - building), allowed / 3)
+
+        def elapsed() -> float:
+            return (time.monotonic() - begun) / span
+
+        with ThreadPoolExecutor(min(job.cores, learner.shards)) as threads:
+            learner.map = threads.map if min(job.cores, learner.shards) > 1 else map
+            while not training.answers(job.epochs):
+                start = clock()
+                loss = self._epoch(learner, job.network, training.epochs, elapsed)
+                if (training := self._assessed(training, learner, loss)).failure:
+                    return training, b""
+                is_over = training.epochs >= self.recipe.epochs or elapsed() >= 1
+                if is_over or stalled(training.signals[:, 2], self.recipe.patience):
+                    training = self._tested(training, learner, job.network)
+                training.seconds[-1] = clock() - start
+        return training, learner.save(with_optimizer=not training.finished)
 
     def learner(self, network: Network, state: bytes | None, fast: str | None = None) -> "Learner":
         """The network with its initial weights, or with those of a saved state. For `fast`, see `lower`."""
@@ -142,22 +163,28 @@ class CnnTrainer:
             learner.load(state)
         return learner
 
-    def _epoch(self, learner: "Learner", network: Network, epoch: int) -> float:
-        rows = len(self._oversampled[2])
+    def _epoch(self, learner: "Learner", network: Network, epoch: int, elapsed: Callable[[], float]) -> float:
+        """The schedule follows the steps, or the `elapsed` share of the time if that is ahead."""
+        rows, epochs = len(self._oversampled[2]), self.recipe.epochs
         steps, losses = math.ceil(rows / min(self.recipe.batch_size, rows)), []
-        batches = self._batches(epoch, np.random.default_rng([self._seed(network), epoch]))
+        expected = min(max(epoch / used, 1), epochs) if (used := elapsed()) else epochs
+        strength = min(math.sqrt(expected / self.full_strength), 1)
+        batches = self._batches(epoch, np.random.default_rng([self._seed(network), epoch]), strength)
         for step, batch in enumerate(batches, epoch * steps):
-            rate = _scheduled(network.learning_rate, self.recipe.schedule, step / (self.recipe.epochs * steps))
+            progress = min(max(step / (epochs * steps), elapsed()), 1)
+            rate = _scheduled(network.learning_rate, self.recipe.schedule, progress)
             losses.append(learner.learn(*batch, rate, step + 1))
+            if progress == 1:
+                break
         return float(np.mean([float(loss) for loss in losses]))
 
-    def _batches(self, epoch: int, random: np.random.Generator) -> Iterator[tuple[Any, Any, Any]]:
+    def _batches(self, epoch: int, random: np.random.Generator, strength: float) -> Iterator[tuple[Any, Any, Any]]:
         """An epoch's images, labels and warps. The last batch is filled from the first, so that all have one size."""
         (images, labels, rows), recipe = self._oversampled, self.recipe
         size = min(recipe.batch_size, len(rows))
         for batch in np.resize(random.permutation(rows), (math.ceil(len(rows) / size), size)):
             warps = random_warps(size, images.shape[1], images.shape[2], random) if recipe.augment else None
-            shown = transformed(images[batch], recipe.transforms, batch + epoch, random, self.strength)
+            shown = transformed(images[batch], recipe.transforms, batch + epoch, random, strength)
             yield shown, labels[batch], warps
 
     def _assessed(self, past: TrainingRecord, learner: "Learner", loss: float) -> TrainingRecord:
@@ -168,7 +195,8 @@ class CnnTrainer:
             return dataclasses.replace(past, failure=f"training diverged in epoch {past.epochs + 1}")
         scores = validation = measures(outputs, labels, self.recipe.by_class)
         if not np.array_equal(parts.fitness, parts.validation):
-            scores = self._scores(learner, parts.fitness)
+            fitness = learner.predict(parts.images[parts.fitness])
+            scores = measures(fitness, parts.labels[parts.fitness], self.recipe.by_class)
         surprise = -np.log(np.maximum(outputs[np.arange(len(labels)), labels], 1e-7)).mean()
         probe = outputs[: parts.probe_images].ravel().astype(np.float16)
         return TrainingRecord(
@@ -179,15 +207,26 @@ class CnnTrainer:
             setup=past.setup,
         )
 
-    def _held_out(self, learner: "Learner", network: Network) -> NDArray[np.float64]:
-        """The scores of the model that would be exported, in full precision. NaN if there are no test images."""
-        if len(self.parts.test) == 0:
-            return np.array([math.nan])
+    def _tested(self, training: TrainingRecord, learner: "Learner", network: Network) -> TrainingRecord:
+        """With the held-out scores of the model that would be exported, in full precision. NaN with no test images."""
+        parts = self.parts
+        if len(parts.test) == 0:
+            return dataclasses.replace(training, held_out=np.array([math.nan]))
         exported = self.learner(network, learner.save(with_optimizer=False)) if self._fast else learner
-        return self._scores(exported, self.parts.test)
+        exported.map = learner.map
+        outputs = exported.predict(parts.images[parts.test])
+        held_out = measures(outputs, parts.labels[parts.test], self.recipe.by_class)
+        return dataclasses.replace(training, held_out=held_out, predicted=outputs.argmax(axis=1).astype(np.int32))
 
-    def _scores(self, learner: "Learner", rows: NDArray[np.int32]) -> NDArray[np.float64]:
-        return measures(learner.predict(self.parts.images[rows]), self.parts.labels[rows], self.recipe.by_class)
+    @property
+    def _shards(self) -> int:
+        """It follows from the machine, and not from the workers that happen to be idle."""
+        if not self.recipe.sharded or count_gpus():
+            return 1
+        size, most = min(self.recipe.batch_size, len(self._oversampled[2])), max(min(cores(), _MOST_SHARDS), 2)
+        return max(
+            each for each in (1, 2, 4) if each == 1 or (each <= min(most, size / _LEAST_SHARD) and size % each == 0)
+        )
 
     @functools.cached_property
     def _fast(self) -> str | None:
@@ -235,7 +274,7 @@ class CnnTrainer:
         return images, labels.astype(np.int32), rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.parts, self.recipe)  # What is cached stays behind.
+        return type(self), (self.parts, self.recipe, self.seconds)  # What is cached stays behind.
 
 
 def _scheduled(rate: float, schedule: str, progress: float) -> float:
@@ -256,7 +295,7 @@ def start_keras(threads: int) -> None:
     """Set up a worker process. The libraries read their thread counts when they are imported."""
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"):
         os.environ[name] = str(threads)
-    os.environ["TF_NUM_INTEROP_THREADS"] = "1"
+    os.environ["TF_NUM_INTEROP_THREADS"] = str(_MOST_SHARDS)
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     configure_backend()
     import moo_nas.problems.cnn.learner  # noqa: F401

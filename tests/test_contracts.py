@@ -5,7 +5,22 @@ from pathlib import Path
 
 import pytest
 
-from moo_nas import Box, Sentences, get_algorithm, get_problem, get_representation, optimize, registry, testing
+from moo_nas import (
+    Binary,
+    Box,
+    Choice,
+    Integer,
+    Permutation,
+    Real,
+    Sentences,
+    Variables,
+    get_algorithm,
+    get_problem,
+    get_representation,
+    optimize,
+    registry,
+    testing,
+)
 from moo_nas.formulas.operations import FUNCTIONS, vocabulary
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -14,6 +29,9 @@ VARIANTS = [f"{engine}+{variant}" for engine in ENGINES for variant in registry.
 NEEDS_A_FRONT = (testing.spreads_over_any_scale, testing.ends_in_a_tiny_space)
 SPACES = {
     "box": Box([(-1, 2)] * 4),
+    "designs": Variables(
+        {"a": Permutation(4), "b": Binary(3), "c": Choice(["x", None]), "d": Integer(1, 9), "e": Real(1, 9, log=True)}
+    ),
     "sentences": Sentences("<s> ::= <s><s> | a | b | c"),
     "formulas": vocabulary(["a", "b c", "not"], FUNCTIONS, constants=[-1.5, 0.25, 3]),
 }

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from moo_nas.core.representation import SimpleRepresentation
     from moo_nas.core.scores import Scores
     from moo_nas.core.spaces import Box
+    from moo_nas.core.variables import Binary, Choice, Integer, Permutation, Real, Variables
     from moo_nas.loop.result import Result
     from moo_nas.loop.run import Run
     from moo_nas.plugins import get_algorithm, get_problem, get_representation
@@ -32,6 +33,7 @@ _HOMES = {
     "loop.result": ["Result"],
     "loop.run": ["Run"],
     "core.spaces": ["Box"],
+    "core.variables": ["Binary", "Choice", "Integer", "Permutation", "Real", "Variables"],
     "programs.text": ["Sentences"],
     "programs.vocabulary": ["Vocabulary"],
     "plugins": ["get_algorithm", "get_problem", "get_representation"],
@@ -39,9 +41,32 @@ _HOMES = {
 }
 
 __all__ = [
-    "Algorithm", "Box", "FunctionProblem", "Objective", "Operation", "Plan", "Problem", "Program", "Result", "Run",
-    "Scores", "Sentences", "SimpleRepresentation", "UserError", "Vocabulary",
-    "get_algorithm", "get_problem", "get_representation", "optimize", "start",
+    "Algorithm",
+    "Binary",
+    "Box",
+    "Choice",
+    "FunctionProblem",
+    "Integer",
+    "Objective",
+    "Operation",
+    "Permutation",
+    "Plan",
+    "Problem",
+    "Program",
+    "Real",
+    "Result",
+    "Run",
+    "Scores",
+    "Sentences",
+    "SimpleRepresentation",
+    "UserError",
+    "Variables",
+    "Vocabulary",
+    "get_algorithm",
+    "get_problem",
+    "get_representation",
+    "optimize",
+    "start",
 ]  # fmt: skip
 
 

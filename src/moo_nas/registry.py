@@ -90,6 +90,7 @@ representations = Registry(
         "lgp": "moo_nas.representations.linear:Linear",
         "ge": "moo_nas.representations.grammatical:Grammatical",
         "real": "moo_nas.representations.real:RealVectors",
+        "mixed": "moo_nas.representations.mixed:MixedVariables",
     },
     {"gp": "tree", "treegp": "tree", "linear": "lgp", "lineargp": "lgp", "neurolgp": "lgp", "grammar": "ge"},
 )

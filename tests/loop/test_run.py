@@ -134,7 +134,10 @@ def test_an_expensive_front_holds_every_measured_candidate_and_no_prediction():
         (lambda: FunctionProblem(bounds=[(0, 1)], reference=np.nan), "reference of f1 must be a finite"),
         (lambda: FunctionProblem(bounds=[(0, 1)], objectives=2.5), "whole number"),
         (lambda: FunctionProblem(bounds=[(0, 1)], constraints=[sum]), "constraints must be a function"),
-        (lambda: optimize(FunctionProblem(lambda x: ((1, 2), [3]), bounds=[(0, 1)])), "constraints their own function"),
+        (
+            lambda: optimize(FunctionProblem(lambda x: ((1, 2), [3]), bounds=[(0, 1)])),
+            "If some are constraints, name them",
+        ),
         (lambda: start("zdt1", timeout=0), "timeout must be between"),
         (lambda: start(LINE, checkpoint="run.npz"), "an option of optimize"),
         (lambda: optimize(LINE, progress=True), "must be a function"),

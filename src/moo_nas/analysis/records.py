@@ -26,6 +26,8 @@ class ProblemRecord:
     """What each objective is divided by before a distance is measured."""
     true_front: list[list[float]] | None = None
     data: dict[str, Any] = dataclasses.field(default_factory=dict)
+    variables: list[str] = dataclasses.field(default_factory=list)
+    """If it has any, each solution is the text of a dictionary or list of their values."""
 
     @property
     def is_table(self) -> bool:

@@ -1,6 +1,5 @@
 """The problem's side of a search: a space, named objectives, and scores for phenotypes."""
 
-import copy
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError
-from moo_nas.core.scores import MAX_VALUE, Outcome, Scores, failure, numbers_in, objective_values
+from moo_nas.core.scores import EQUALITY_TOLERANCE, MAX_VALUE, Outcome, Scores, failure, numbers_in, objective_values
 from moo_nas.core.spaces import Space
 
 MAX_OBJECTIVES = 30
@@ -49,6 +48,11 @@ class Problem:
     """Whether scoring is the cost. The front is then drawn from every measured candidate."""
     cases: int = 0
     """The length of a candidate's semantics; 0 if the problem has none."""
+    constraint_names: Sequence[str] = ()
+    """Of values that `score` returns after the objectives, which must not exceed 0."""
+    equality_names: Sequence[str] = ()
+    """Of values that `score` returns after those, which must be 0."""
+    equality_tolerance: float = EQUALITY_TOLERANCE
 
     def score(self, phenotype: Any) -> ArrayLike:
         """The objective values, in the user's sign. To fail a candidate, raise."""
@@ -56,6 +60,10 @@ class Problem:
 
     def constraints(self, phenotype: Any) -> ArrayLike | None:
         """Values that must not exceed 0. They apply however the candidate is scored."""
+        return None
+
+    def equalities(self, phenotype: Any) -> ArrayLike | None:
+        """Values that must be 0, within `equality_tolerance`. They too apply however the candidate is scored."""
         return None
 
     def semantics(self, phenotype: Any) -> ArrayLike:
@@ -92,13 +100,44 @@ def names_of(problem: Problem) -> list[str]:
     return [objective.name for objective in problem.objectives]
 
 
+def returned_by(problem: Problem) -> tuple[list[str], int]:
+    """The names of all that `score` returns, and how many of the last are constraints."""
+    constraints = [*problem.constraint_names, *problem.equality_names]
+    return names_of(problem) + constraints, len(constraints)
+
+
+def has_equalities(problem: Problem) -> bool:
+    return bool(problem.equality_names) or problem.defines("equalities")
+
+
+def is_constrained(problem: Problem) -> bool:
+    return bool(problem.constraint_names) or problem.defines("constraints") or has_equalities(problem)
+
+
+def split_constraints(problem: Problem, outcome: Outcome) -> None:
+    """Take the named constraints out of the values that came with them."""
+    if len(values := outcome.values) > (start := len(problem.objectives)):
+        stop, outcome.values = start + len(problem.constraint_names), values[:start]
+        outcome.constrain(values[start:stop])
+        outcome.equate(values[stop:] or None, problem.equality_tolerance)
+
+
+def call_constraints(problem: Problem, phenotype: Any, outcome: Outcome) -> None:
+    """Add those that have functions of their own."""
+    if problem.defines("constraints"):
+        outcome.constrain(problem.constraints(problem.space.copy(phenotype)))
+    if problem.defines("equalities"):
+        outcome.equate(problem.equalities(problem.space.copy(phenotype)), problem.equality_tolerance)
+
+
 def measure(problem: Problem, phenotype: Any, semantics: bool) -> Outcome:
     """One candidate's `score`, `constraints` and `semantics`. Each gets its own copy, in case it changes that."""
     try:
-        outcome = Outcome(objective_values(problem.score(copy.copy(phenotype)), names_of(problem)))
-        outcome.constrain(problem.constraints(copy.copy(phenotype)))
+        outcome = Outcome(objective_values(problem.score(problem.space.copy(phenotype)), *returned_by(problem)))
+        split_constraints(problem, outcome)
+        call_constraints(problem, phenotype, outcome)
         if semantics:
-            outputs = numbers_in(problem.semantics(copy.copy(phenotype)), "semantics")
+            outputs = numbers_in(problem.semantics(problem.space.copy(phenotype)), "semantics")
             if len(outputs) != problem.cases:
                 raise UserError(f"the problem has {problem.cases} cases but its semantics have {len(outputs)} values")
             outcome.semantics = outputs.astype(np.float32)
@@ -128,7 +167,7 @@ class CompiledProblem(Problem):
 
 def has_kernel(problem: Problem) -> TypeGuard[CompiledProblem]:
     """Whether a kernel scores it, and no subclass has added Python that this would skip."""
-    whole = type(problem).evaluate is CompiledProblem.evaluate and not problem.defines("constraints")
+    whole = type(problem).evaluate is CompiledProblem.evaluate and not is_constrained(problem)
     return isinstance(problem, CompiledProblem) and whole
 
 

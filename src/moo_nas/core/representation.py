@@ -1,11 +1,11 @@
 """The genome's side of a search. A representation never sees data or objectives."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from moo_nas.core.arrays import Array
+from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.random import Random
 from moo_nas.core.settings import Plugin, setting
@@ -31,6 +31,15 @@ class Variation(Protocol):
         """Fill the space's buffer and return the phenotype's size; a negative number if the genome is invalid."""
 
 
+class Genes(NamedTuple):
+    """The ranges of the numbers that a genome starts with."""
+
+    low: Floats
+    high: Floats
+    is_real: Array
+    """Whether every value in the range is allowed."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Representation(Plugin):
     """One draw decides on both operators, so rates that sum to 1 mean "one or the other"."""
@@ -40,6 +49,15 @@ class Representation(Plugin):
 
     crossover: float = setting(1.0, "Share of children that are crossed", 0, 1)
     mutation: float = setting(1.0, "Share of children that are mutated", 0, 1)
+
+    @property
+    def avoids_repeats(self) -> bool:
+        """Whether the loop should mutate a child until its phenotype is new."""
+        return False
+
+    def movable(self, space: Any) -> Genes | None:
+        """The genes that the loop may read, and change if they are real, to meet equality constraints."""
+        return None
 
     def bind(self, space: Any) -> Variation:
         raise NotImplementedError

@@ -13,7 +13,16 @@ from moo_nas.core.errors import UserError
 MAX_VALUE = 1e99
 """A candidate fails if an objective is larger than this, of either sign. Engines need the room above it."""
 
+EQUALITY_TOLERANCE = 1e-4
+"""As in pymoo and the CEC competitions."""
+
 _are_plain = frozenset([float, np.float64, np.float32, np.int64]).issuperset
+_are_floats = frozenset([float, np.float64]).issuperset
+_are_numbers = frozenset([float, np.float64, np.float32, np.int64, int]).issuperset
+
+
+class ShapeError(UserError):
+    """A function returned the wrong number of scores, or the wrong names. It is likely to do so every time."""
 
 
 @dataclass(slots=True)
@@ -26,35 +35,58 @@ class Outcome:
     semantics: Array | None = None
     failure: str = ""
     predicted: bool = False
+    equalities: tuple[float, ...] = ()
     seconds: float = 0.0
 
     def constrain(self, constraints: Any) -> None:
         """Add values that must not exceed 0."""
         if constraints is not None:
-            refuse_truth(constraints)
-            added = numbers_in(constraints, "constraints")
-            self.constraints += tuple(added.tolist())
-            self.violation += float(np.add.reduce(np.maximum(added, 0.0)))
+            added = _constraint_values(constraints)
+            self.constraints += added
+            self.violation += sum([0.0 if value <= 0 else value for value in added])
+
+    def equate(self, equalities: Any, tolerance: float) -> None:
+        """Add values that must be within `tolerance` of 0."""
+        if equalities is not None:
+            added = _constraint_values(equalities)
+            self.equalities += added
+            self.violation += sum([0.0 if abs(value) <= tolerance else abs(value) - tolerance for value in added])
+
+
+def _constraint_values(returned: Any) -> tuple[float, ...]:
+    if type(returned) in (tuple, list) and _are_floats(map(type, returned)):
+        return tuple(returned)
+    returned = list(returned.values()) if isinstance(returned, Mapping) else returned
+    refuse_truth(returned)
+    return tuple(numbers_in(returned, "constraints").tolist())
 
 
 def failure(cause: BaseException) -> Outcome:
     return Outcome((), failure=f"{type(cause).__name__}: {cause}"[:500])
 
 
-def objective_values(scored: Any, names: Sequence[str]) -> tuple[float, ...]:
-    """What a function returned for one candidate, as a number for each of the objectives' names."""
+def objective_values(scored: Any, names: Sequence[str], constraints: int = 0) -> tuple[float, ...]:
+    """What a function returned for one candidate, as a number for each name. The last few may be of constraints."""
     if type(scored) is tuple and len(scored) == len(names) and _are_plain(map(type, scored)):
         return scored
     items = scored.tolist() if type(scored) is np.ndarray else scored
-    if type(items) in (tuple, list) and len(items) == len(names) and _are_plain(map(type, items)):
-        return tuple(items)
+    if type(items) is dict:
+        items = list(map(items.get, names))
+    if type(items) in (tuple, list) and len(items) == len(names) and _are_numbers(map(type, items)):
+        return tuple(map(float, items))
     if scored is None:
         raise UserError("the function returned None")
-    values = numbers_in(in_order(scored, names), "objectives")
+    scored = in_order(scored, names)
+    values = numbers_in(scored, "objectives")
+    if constraints and isinstance(scored, tuple | list):
+        refuse_truth(scored[-constraints:])
+    error = ShapeError if len(values) > 1 else UserError  # A lone NaN may be how it says that it has failed.
+    if constraints and len(values) != len(names):
+        raise error(f"the function returned {len(values)} values. Return one number for each of {list(names)}")
     if len(values) != len(names):
         nested = isinstance(scored, tuple | list) and len(scored) != len(values)
-        advice = ". Return the objectives alone, and give the constraints their own function" * nested
-        raise UserError(f"the problem has {len(names)} objectives but returned {len(values)} values{advice}")
+        advice = ". If some are constraints, name them: constraints=[...]" * (nested or len(values) > len(names))
+        raise error(f"the problem has {len(names)} objectives but returned {len(values)} values{advice}")
     return tuple(values.tolist())
 
 
@@ -64,7 +96,8 @@ def in_order(scored: Any, names: Sequence[str]) -> Any:
     if not (isinstance(scored, Mapping) or set(labels) & set(names)):
         return scored
     if not set(labels) >= set(names):
-        raise UserError(f"the scores are named {labels}, but the objectives {list(names)}")
+        error = ShapeError if len(labels) > 1 else UserError
+        raise error(f"the scores are named {labels}, but the problem needs {list(names)}")
     return [scored[name] for name in names] if isinstance(scored, Mapping) else scored[list(names)]
 
 
@@ -114,7 +147,9 @@ class Scores:
     constraints: Sequence[Sequence[float]] | Floats | None = None
     """A row of values for each candidate, none of which may exceed 0."""
     complete: bool = False
-    """Whether `Problem.constraints` has been applied already."""
+    """Whether `Problem.constraints` and `Problem.equalities` have been applied already."""
+    equalities: Sequence[Sequence[float]] | Floats | None = None
+    """A row of values for each candidate, each of which must be 0."""
 
     @staticmethod
     def of(outcomes: Sequence[Outcome], objectives: int, cases: int = 0) -> "Scores":
@@ -129,16 +164,27 @@ class Scores:
             errors={row: outcome.failure for row, outcome in enumerate(outcomes) if outcome.failure},
             constraints=[outcome.constraints for outcome in outcomes],
             complete=True,
+            equalities=[outcome.equalities for outcome in outcomes],
         )
 
     @staticmethod
-    def told(rows: Any, names: Sequence[str]) -> "Scores":
+    def constrained(values: Floats, below: Floats, equal: Floats, tolerance: float, **others: Any) -> "Scores":
+        """From matrices of objectives, constraints and equalities. The last two may have no columns."""
+        if not (below.size or equal.size):
+            return Scores(values, **others)
+        violation = np.maximum(np.hstack([below, np.abs(equal) - tolerance]), 0).sum(axis=1)
+        return Scores(values, violation, constraints=below, equalities=equal if equal.size else None, **others)
+
+    @staticmethod
+    def told(rows: Any, names: Sequence[str], constraints: int = 0) -> "Scores":
         """From a user's rows of values. None or NaN in place of a row fails that candidate."""
         if not isinstance(rows, Sequence):
             return Scores(rows)
         errors = {row: f"it was told {given}" for row, given in enumerate(rows) if given is None or _is_nan(given)}
         blank = [np.nan] * len(names)
-        values: Any = [blank if row in errors else objective_values(given, names) for row, given in enumerate(rows)]
+        values: Any = [
+            blank if row in errors else objective_values(given, names, constraints) for row, given in enumerate(rows)
+        ]
         return Scores(values, errors=errors)
 
     def feasible(self, row: int) -> bool:
@@ -146,7 +192,9 @@ class Scores:
         met = self.violation is None or self.violation[row] <= 0
         return bool(met and row not in self.errors and (np.abs(self.values[row]) <= MAX_VALUE).all())
 
-    def outcomes(self, count: int, names: Sequence[str], cases: int) -> list[Outcome]:
+    def outcomes(
+        self, count: int, names: Sequence[str], cases: int, tolerance: float = EQUALITY_TOLERANCE
+    ) -> list[Outcome]:
         """The rows one by one, once their shapes are checked. `cases` is 0 unless semantics are needed."""
         outcomes = [
             Outcome(tuple(row)) for row in _shaped(in_order(self.values, names), "scores", count, len(names)).tolist()
@@ -162,6 +210,12 @@ class Scores:
                 raise UserError(f"The constraints must be {count} rows, not {len(self.constraints)}.")
             for outcome, own in zip(outcomes, self.constraints, strict=True):
                 outcome.constrain(own)
+        if self.equalities is not None:
+            if len(self.equalities) != count:
+                raise UserError(f"The equalities must be {count} rows, not {len(self.equalities)}.")
+            rows = self.equalities.tolist() if isinstance(self.equalities, np.ndarray) else self.equalities
+            for outcome, own in zip(outcomes, rows, strict=True):
+                outcome.equate(own, tolerance)
         if self.violation is not None:
             given = _shaped(self.violation, "violation", count)
             columns["violation"] = np.maximum(given, [outcome.violation for outcome in outcomes]).tolist()

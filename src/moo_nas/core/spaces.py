@@ -1,6 +1,8 @@
-"""What a problem searches over: a box of numbers here, and sentences or programs in `programs/`."""
+"""What a problem searches over: a box of numbers here, designs in `variables`, and programs in `programs/`."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import json
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +58,14 @@ class Space:
         vectors = [self.pack(each) for each in phenotypes]
         return [dict(enumerate((each.view(np.uint8) if each.dtype.names else each).tolist())) for each in vectors]
 
+    def copy(self, phenotype: Any) -> Any:
+        """One that the user's code may change."""
+        return copy.copy(phenotype)
+
+    def stack(self, phenotypes: Sequence[Any]) -> Any:
+        """A batch, as a vectorized function takes it."""
+        return np.array(phenotypes)
+
     def show(self, phenotype: Any) -> str:
         """Readable text."""
         return str(phenotype)
@@ -83,10 +93,23 @@ class Box(Space):
         if any(isinstance(end, bool | np.bool_) for end in np.array(bounds, dtype=object).flat):
             raise UserError(
                 "bounds must be numbers, not True or False: every value between them is tried.\n"
-                "For a switch, give (0, 1) and test x > 0.5."
+                'For a switch, give variables={"name": Binary(), ...} in place of bounds.'
             )
         self._centre = self.low / 2 + self.high / 2
         self._reach = self.high / 2 - self.low / 2 + 1e-6 * np.maximum(np.abs(self.low), np.abs(self.high))
+
+    def accept(self, given: Any) -> Floats:
+        """From a vector, the text of one, or a table's row with the columns x0, x1 and so on."""
+        names = list(self.columns([]))
+        try:
+            listed = [given[name] for name in names] if hasattr(given, "keys") and "x0" in given else given
+            vector = np.array(json.loads(listed) if isinstance(listed, str) else listed, float, ndmin=1)
+        except (KeyError, TypeError, ValueError):
+            raise UserError(f"A solution must be a list of {len(names)} numbers, not {given!r:.60}.") from None
+        for name, value, low, high in zip(names, self.pack(vector), self.low, self.high, strict=True):
+            if not low <= value <= high:
+                raise UserError(f"Its {name} is {value}, outside its bounds. Give {low} to {high}, or widen them.")
+        return vector
 
     def buffer(self) -> Floats:
         return np.zeros(len(self.low))
@@ -94,7 +117,10 @@ class Box(Space):
     def pack(self, phenotype: Any) -> Floats:
         vector = np.ascontiguousarray(phenotype, dtype=float)
         if vector.shape != self.low.shape:
-            raise UserError(f"The space has {len(self.low)} variables, but a vector has shape {vector.shape}.")
+            raise UserError(
+                f"The space has {len(self.low)} variables, but a vector has shape {vector.shape}.\n"
+                "Give one number for each."
+            )
         return vector
 
     def holds(self, vector: Floats) -> bool:
@@ -108,5 +134,14 @@ class Box(Space):
         return str(phenotype.tolist())
 
     def columns(self, phenotypes: Sequence[Floats | None]) -> dict[str, Any]:
-        vectors = np.reshape([self.low * np.nan if each is None else each for each in phenotypes], (-1, len(self.low)))
-        return {f"x{variable}": column for variable, column in enumerate(vectors.T)}
+        return vector_columns(phenotypes, len(self.low))
+
+
+def vector_columns(vectors: Sequence[Array | None], length: int) -> dict[str, Any]:
+    rows = np.reshape([np.full(length, np.nan) if each is None else each for each in vectors], (-1, length))
+    return {f"x{variable}": column for variable, column in enumerate(rows.T)}
+
+
+def beside(columns: dict[str, Any], taken: Collection[str], prefix: str) -> dict[str, Any]:
+    """The columns, with a prefix on each name that other columns of their table have."""
+    return {f"{prefix}_{name}" if name in taken else name: column for name, column in columns.items()}

@@ -13,7 +13,7 @@ MAX_BYTES = 256 * 2**20
 
 _ENTRY_BYTES = 400
 
-fields_of = attrgetter("values", "constraints", "violation", "semantics", "failure", "predicted")
+fields_of = attrgetter("values", "constraints", "violation", "semantics", "failure", "predicted", "equalities")
 """All but the seconds, as a plain tuple, which Python's garbage collector passes over."""
 
 

@@ -1,6 +1,5 @@
 """What stands between the loop and a problem that Python scores."""
 
-import copy
 import math
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -9,7 +8,15 @@ from typing import Any, Protocol, runtime_checkable
 
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError
-from moo_nas.core.problem import Problem, measure, names_of
+from moo_nas.core.problem import (
+    Problem,
+    call_constraints,
+    is_constrained,
+    measure,
+    names_of,
+    returned_by,
+    split_constraints,
+)
 from moo_nas.core.scores import Outcome, Scores, failure
 
 Outcomes = Generator[tuple[int, Outcome], None, None]
@@ -28,7 +35,7 @@ class Evaluator:
         """`batched`: whether it should be given whole broods, through `outcomes`."""
         self.tick: Callable[[int], None] = lambda done: None
         """One whose outcomes all come at the end calls this with how many are done, for the progress bar."""
-        self.is_bare = not (self.batched or problem.defines("constraints"))
+        self.is_bare = not (self.batched or is_constrained(problem))
         """Whether `score` is all there is to call, and it is called here."""
 
     def outcome(self, phenotype: Any, semantics: bool) -> Outcome:
@@ -47,7 +54,7 @@ class Evaluator:
             return
         started = time.perf_counter()
         try:
-            scores = self.problem.evaluate([copy.copy(phenotype) for phenotype in phenotypes], semantics)
+            scores = self.problem.evaluate(list(map(self.problem.space.copy, phenotypes)), semantics)
         except UserError:
             raise
         except (Exception, SystemExit) as error:
@@ -126,12 +133,15 @@ def accepted(
     """A batch's scores, from the problem or from the user, checked and under the problem's constraints."""
     if not isinstance(scores, Scores):
         raise UserError(f"evaluate must return Scores(values), not a {type(scores).__name__}.")
-    outcomes = scores.outcomes(len(phenotypes), names_of(problem), problem.cases * semantics)
-    unconstrained = not scores.complete and problem.defines("constraints")
+    are_apart = scores.constraints is not None or scores.equalities is not None
+    names = names_of(problem) if are_apart else returned_by(problem)[0]
+    outcomes = scores.outcomes(len(phenotypes), names, problem.cases * semantics, problem.equality_tolerance)
+    unconstrained = not scores.complete and is_constrained(problem)
     for row, phenotype in enumerate(phenotypes):
         if unconstrained and not outcomes[row].failure:
             try:
-                outcomes[row].constrain(problem.constraints(copy.copy(phenotype)))
+                split_constraints(problem, outcomes[row])
+                call_constraints(problem, phenotype, outcomes[row])
             except (Exception, SystemExit) as error:
                 outcomes[row] = failure(error)
         outcomes[row].seconds = seconds / len(phenotypes)

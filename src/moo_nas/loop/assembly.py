@@ -9,13 +9,16 @@ from moo_nas.core.algorithm import Plan, Probe, Proposer
 from moo_nas.core.errors import UserError
 from moo_nas.core.jit import interpreted
 from moo_nas.core.population import TOO_LARGE, Population
+from moo_nas.core.problem import has_equalities
 from moo_nas.core.random import Random
 from moo_nas.evaluation.evaluator import Evaluator
 from moo_nas.loop.breeder import Breeder
 from moo_nas.loop.configuration import Configuration
+from moo_nas.loop.equalities import EqualityRepair
 from moo_nas.loop.gate import Gate
 from moo_nas.loop.guard import Guard, ProposerGuard
 from moo_nas.loop.proposals import Selecting, with_proposer
+from moo_nas.loop.repair import AsBred, Repair, Unrepeated
 from moo_nas.loop.scoring import CompiledScoring, PythonScoring
 from moo_nas.loop.search import Scoring, Search
 
@@ -59,6 +62,7 @@ def assemble(configuration: Configuration, plan: Plan, evaluator: Evaluator) -> 
         scoring=scoring if scorer is None else CompiledScoring(breeder, scorer),
         engine=engine,
         mating=breeder,
+        repair=_repair(configuration, breeder, population, python),
         breeder=breeder,
         population=population,
         gate=Gate(signs, np.zeros(TOO_LARGE + 1, np.int64)),
@@ -73,6 +77,13 @@ def assemble(configuration: Configuration, plan: Plan, evaluator: Evaluator) -> 
         search = with_proposer(search, engine)
     is_long = configuration.budget >= max(WORTH_FUSING * plan.brood, 5000)
     return search if is_long else interpreted(search), python
+
+
+def _repair(configuration: Configuration, breeder: Breeder, population: Population, scoring: PythonScoring) -> Repair:
+    problem, representation = configuration.problem, configuration.representation
+    repair = Unrepeated.among(problem.space.count, breeder) if representation.avoids_repeats else AsBred()
+    genes = representation.movable(problem.space) if has_equalities(problem) else None
+    return repair if genes is None else EqualityRepair(repair, genes, breeder, population, scoring)
 
 
 def _breeder(configuration: Configuration, plan: Plan, probe: Probe, slots: int) -> Breeder:

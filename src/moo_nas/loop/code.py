@@ -41,7 +41,7 @@ _SCALARS = (type(None), str, bytes, numbers.Number, np.generic, range, slice, en
 _COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
 _GROWING_METHODS = {"append", "extend", "insert", "add"}
 _INTROSPECTION = {"vars", "asdict", "astuple", "getattr", "__dict__", "_asdict"}
-_ROLES = {"limits": "constraints", "outputs": "semantics"}
+_ROLES = {"limits": "constraints", "balances": "equalities", "outputs": "semantics"}
 _WRAPPED = ("__wrapped__", "__func__", "__self__", "func", "fget", "py_func", "pyfunc")
 
 

@@ -1,13 +1,12 @@
 """Ask and tell: the candidates that are out with the user, and the scores that come back."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import is_
 from typing import Any
 
 from moo_nas.core.errors import UserError
-from moo_nas.core.problem import names_of
+from moo_nas.core.problem import returned_by
 from moo_nas.core.scores import Scores
 from moo_nas.evaluation.evaluator import accepted
 from moo_nas.loop.state import State
@@ -26,7 +25,7 @@ class Exchange:
     """One brood at a time is out. The engine hears of it once all its scores are in, so their order changes nothing."""
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state, self._copy = state, state.problem.space.copy
         self.awaited: dict[int, Any] = {}
         """The phenotypes that have no scores yet, by number."""
         self._copies: dict[int, Any] = {}
@@ -39,7 +38,7 @@ class Exchange:
         self.awaited = self._state.next_brood(budget)
 
     def all(self) -> list[Any]:
-        self._copies = {number: copy.copy(phenotype) for number, phenotype in self.awaited.items()}
+        self._copies = {number: self._copy(phenotype) for number, phenotype in self.awaited.items()}
         self._listed = list(self._copies.values())
         return self._listed
 
@@ -48,7 +47,7 @@ class Exchange:
         number = next((number for number in self.awaited if number not in self._copies), None)
         if number is None:
             return None
-        self._copies[number] = copy.copy(self.awaited[number])
+        self._copies[number] = self._copy(self.awaited[number])
         return Candidate(number, self._copies[number])
 
     def take_all(self, scores: Any, violation: Any) -> None:
@@ -66,7 +65,7 @@ class Exchange:
                 del self._copies[number]
                 raise _changed()
         if not isinstance(scores, Scores):
-            scores = Scores.told(scores, names_of(state.problem))
+            scores = Scores.told(scores, *returned_by(state.problem))
         scores = scores if violation is None else replace(scores, violation=violation)
         phenotypes = [self.awaited[number] for number in numbers]
         outcomes = accepted(state.problem, phenotypes, scores, state.scoring.semantics)

@@ -1,7 +1,7 @@
 """A row for each evaluation. It holds genomes, and decodes them only when somebody reads it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ from moo_nas.core.population import INVALID, MEASURED, PREDICTED, RAISED, Popula
 from moo_nas.core.problem import Problem, names_of
 from moo_nas.core.representation import Representation
 from moo_nas.core.scores import Outcome
+from moo_nas.core.spaces import beside
 from moo_nas.loop.breeder import Breeder
 from moo_nas.loop.gate import REASONS
 from moo_nas.loop.scoring import PythonScoring
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 2**30
 """A log that the user did not ask for stops growing here."""
+
+_PLAIN = Outcome(())
+_FIELDS = ("values", "constraints", "equalities", "violation", "status", "seconds")
 
 Block = dict[str, Any]
 """The columns of some rows, as a checkpoint keeps them."""
@@ -44,15 +48,14 @@ class Log:
         if not len(slots) or numbers[0] > self.limit:
             return self
         outcomes, status = scoring.outcomes, population.status[slots]
-        constraints: list[tuple[float, ...]] = [()] * len(slots)
-        if outcomes:
-            constraints = [outcomes[slot].constraints if slot in outcomes else () for slot in slots.tolist()]
+        kept = [outcomes.get(slot, _PLAIN) for slot in slots.tolist()] if outcomes else []
         block = {
             "number": numbers,
             "genomes": breeder.genomes[slots, : breeder.lengths[slots].max()],
             "lengths": breeder.lengths[slots],
             **{name: getattr(population, name)[slots] for name in ("values", "violation", "status")},
-            "constraints": _padded(constraints),
+            "constraints": _padded([outcome.constraints for outcome in kept], len(slots)),
+            "equalities": _padded([outcome.equalities for outcome in kept], len(slots)),
             "seconds": np.where(status == INVALID, np.nan, scoring.seconds[slots]),
             "reasons": [outcomes[slot].failure for slot in slots[status == RAISED].tolist()],
         }
@@ -67,15 +70,14 @@ class Log:
         variation, buffer = self.representation.bind(space), space.buffer()
         for block in self.blocks:
             reasons = iter(block["reasons"])
-            columns = (block[name].tolist() for name in ("values", "constraints", "violation", "status", "seconds"))
-            for genome, length, values, constraints, violation, status, seconds in zip(
+            columns = (block[name].tolist() for name in _FIELDS)
+            for genome, length, values, constraints, equalities, violation, status, seconds in zip(
                 block["genomes"], block["lengths"], *columns, strict=True
             ):
                 size = variation.decode(np.ascontiguousarray(genome[:length]), buffer)
                 failure = next(reasons) if status == RAISED else ""
-                outcome = Outcome(
-                    tuple(values), tuple(constraints), violation, None, failure, status == PREDICTED, seconds
-                )
+                outcome = Outcome(tuple(values), tuple(constraints), violation, None, failure, status == PREDICTED)
+                outcome.equalities, outcome.seconds = tuple(equalities), seconds
                 yield None if size < 0 else space.unpack(buffer[:size]), outcome
 
     def to_frame(self) -> "pd.DataFrame":
@@ -85,11 +87,12 @@ class Log:
         status = self._column("status")
         values = np.where((status < INVALID)[:, None], self._column("values").reshape(-1, len(names)), np.nan)
         violation = np.where(status < INVALID, self._column("violation"), np.nan)
-        constraints = _padded([outcome.constraints for _, outcome in rows])
         states = [status >= INVALID, status != MEASURED, violation > 0], ["failed", "predicted", "infeasible"]
-        before = {"number": self._column("number"), **self.problem.space.columns([each for each, _ in rows])}
+        scores = dict(zip(names, values.T, strict=True))
+        scores |= _named([outcome.constraints for _, outcome in rows], self.problem.constraint_names, "g", scores)
+        scores |= _named([outcome.equalities for _, outcome in rows], self.problem.equality_names, "h", scores)
+        users = beside(self.problem.space.columns([each for each, _ in rows]), scores, "variable") | scores
         after = {
-            **{f"g{number}": column for number, column in enumerate(constraints.T, 1)},
             "violation": violation,
             "status": np.select(*states, "ok"),
             "reason": [
@@ -97,21 +100,23 @@ class Log:
             ],
             "seconds": self._column("seconds"),
         }
-
-        def unlike_objectives(columns: dict[str, Any]) -> dict[str, Any]:
-            return {f"evaluation_{name}" if name in names else name: column for name, column in columns.items()}
-
-        return pd.DataFrame(
-            unlike_objectives(before) | dict(zip(names, values.T, strict=True)) | unlike_objectives(after)
-        )
+        before = {"number": self._column("number")}
+        return pd.DataFrame(beside(before, users, "evaluation") | users | beside(after, users, "evaluation"))
 
     def _column(self, name: str) -> Array:
         return np.concatenate([block[name] for block in self.blocks] or [np.zeros(0)])
 
 
-def _padded(rows: list[tuple[float, ...]]) -> Array:
+def _named(rows: list[tuple[float, ...]], names: Sequence[str], letter: str, taken: Collection[str]) -> Block:
+    """Columns of constraints. Those without a name are numbered."""
+    columns = _padded(rows, len(rows)).T
+    numbered = {f"{letter}{number}": column for number, column in enumerate(columns[len(names) :], len(names) + 1)}
+    return dict(zip(names, columns, strict=False)) | beside(numbered, [*taken, *names], "evaluation")
+
+
+def _padded(rows: list[tuple[float, ...]], count: int) -> Array:
     """Rows of any lengths as a matrix, filled up with NaN."""
     if not any(rows):
-        return np.zeros((len(rows), 0))
+        return np.zeros((count, 0))
     width = max(map(len, rows))
     return np.array([row + (math.nan,) * (width - len(row)) for row in rows])

@@ -15,6 +15,7 @@ FORMER_DEFAULTS: dict[str, Any] = {
     **{f"{engine}.distinct": False for engine in ("spea2", "moead", "smsemoa", "emoea")},
     **{f"pymoo:{engine}.distinct": False for engine in ("nsga3", "agemoea", "rvea")},
     "dbea.strict": False,
+    "real.repair": False,
 }
 """The defaults of version 1 that have changed since, in the keys of `--set`. What began with them goes on with them."""
 
@@ -33,7 +34,7 @@ def checkpoint_from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         if status[rows][0] == RAISED:
             reason = next(reason for reason in reversed(reasons) if reasons[reason])
             reasons[reason] -= 1
-            outcomes.append([slot, [], reason])
+            outcomes.append([slot, [], [], reason])
     return saved | {
         "defaults": {**FORMER_DEFAULTS, "batch": 1},
         "code": None,
@@ -42,5 +43,6 @@ def checkpoint_from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "reasons": reasons,
         "outcomes": outcomes,
         "log": [],
+        "repair": {},
         "stall": [],
     }

@@ -12,6 +12,8 @@ from moo_nas.analysis import indicators
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, notices
 from moo_nas.core.problem import Objective, Problem, names_of
+from moo_nas.core.spaces import Box, beside
+from moo_nas.core.variables import Variables
 from moo_nas.loop.log import Log
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ class Result:
     F: Floats
     """The front: a row for each distinct point, in the user's sign, sorted from the best first objective."""
     solutions: list[Any]
-    """Each point's smallest phenotype: a vector, a `Program` or a sentence."""
+    """Each point's smallest phenotype: a design, a vector, a `Program` or a sentence."""
     sizes: Ints
     test_F: Floats | None
     """The same solutions scored on held-out data."""
@@ -135,14 +137,19 @@ class Result:
         return Choice(index, solution, self.problem.space.show(solution), named(self.F), tested)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each point: objectives, `test_<objective>`, `selected` (the Borda choice) and `solution`."""
+        """A row for each point: objectives, `test_<objective>`, `selected` (the Borda choice), the text of the
+        `solution`, and each variable."""
         import pandas as pd
 
         frame = pd.DataFrame(self.F, columns=self.names)
         if self.test_F is not None:
             frame[[f"test_{name}" for name in self.names]] = self.test_F
         selected = frame.index == (self.select().index if len(frame) else -1)
-        return frame.assign(selected=selected.astype(int), solution=self.texts)
+        frame = frame.assign(selected=selected.astype(int), solution=self.texts)
+        space = self.problem.space
+        if not isinstance(space, Box | Variables):
+            return frame
+        return frame.join(pd.DataFrame(beside(space.columns(self.solutions), frame.columns, "variable")))
 
     def plot(self) -> "Figure":
         """The front, with the Borda choice marked and the held-out scores beside it."""

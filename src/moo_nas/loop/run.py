@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from moo_nas.core.errors import UserError, notices, warn_once
 from moo_nas.core.kernel_cache import compiling
 from moo_nas.core.population import TOO_LARGE
-from moo_nas.core.scores import Scores
+from moo_nas.core.scores import Scores, ShapeError
 from moo_nas.loop import checkpoint
 from moo_nas.loop.code import check_unchanged, fingerprints, inherit_state, note_state
 from moo_nas.loop.configuration import Configuration
@@ -26,8 +26,8 @@ from moo_nas.loop.state import State
 from moo_nas.loop.stopping import Callback
 from moo_nas.output.files import has_contents
 
-HOPELESS = 100
-"""A run stops if this many candidates fail before one succeeds."""
+HOPELESS, MISSHAPEN = 100, 3
+"""A run stops if this many candidates fail before one succeeds: for any reason, or for their scores' shape."""
 
 SAVE_SECONDS = 30
 PROGRESS_SECONDS = 0.1
@@ -146,11 +146,16 @@ class Run:
 
     def _tidy(self) -> None:
         state = self._state
-        if not self._exchange.awaited and state.has_only_failed and (self.evaluations >= HOPELESS or self.done):
+        if not self._exchange.awaited and state.has_only_failed and self._is_hopeless():
             raise UserError(
                 f"The first {self.evaluations} candidates all failed. The cause: {next(iter(state.failures()))}"
             )
         state.tidy()
+
+    def _is_hopeless(self) -> bool:
+        """Scores of the wrong shape or names are no accident, so a slow function need not show that 100 times."""
+        is_misshapen = all(reason.startswith(ShapeError.__name__) for reason in self._state.failures())
+        return self.evaluations >= (MISSHAPEN if is_misshapen else HOPELESS) or self.done
 
     # Driven by the user
 

@@ -79,7 +79,7 @@ class PythonScoring:
     def record(self, slot: int, outcome: Outcome) -> None:
         _, seconds, violation, status = self._views
         seconds[slot], violation[slot] = outcome.seconds, outcome.violation
-        if outcome.failure or outcome.constraints:
+        if outcome.failure or outcome.constraints or outcome.equalities:
             self.outcomes[slot] = outcome
         if outcome.failure:
             status[slot] = RAISED

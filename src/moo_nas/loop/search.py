@@ -10,6 +10,7 @@ from moo_nas.core.random import SELECTION, SURVIVAL, Random
 from moo_nas.core.representation import NOBODY
 from moo_nas.loop.breeder import Breeder
 from moo_nas.loop.gate import Gate
+from moo_nas.loop.repair import Repair
 
 TOLD, BRED, CURSOR = range(3)
 """The clock: candidates that the engine has heard of, candidates that exist, and free slots used up."""
@@ -32,6 +33,7 @@ class Search(NamedTuple):
     engine: Engine
     mating: Mating
     """The breeder; or for an engine that proposes its children, what copies those."""
+    repair: Repair
     breeder: Breeder
     population: Population
     gate: Gate
@@ -67,6 +69,7 @@ class Search(NamedTuple):
         if bred < count:
             children = self.free[cursor + bred : cursor + count]
             self.mating.breed(self.parents[bred:count], children, told + bred, self.random)
+            self.repair.mend(children, told, bred, self.random)
             self.population.unscore(children)
             self.clock[BRED] = told + count
         return cursor, cursor + count
@@ -78,6 +81,7 @@ class Search(NamedTuple):
         if stop - start < (self.brood if told else self.initial):
             return False
         self.gate.admit(self.population, self.free[start:stop])
+        self.repair.learn(self.free[start:stop])
         self.random.restart(told, SURVIVAL)
         self.engine.survive(self.population, self.free[start:stop], self.random)
         self.clock[TOLD], self.clock[CURSOR] = told + stop - start, stop

@@ -233,11 +233,14 @@ class State:
             "columns": {name: column[live] for name, column in self._columns().items()},
             "genomes": np.concatenate([self.search.breeder.spare[:0], *map(self._genome, live)]),
             "evaluator": self.evaluator.state(),
+            "repair": self.search.repair.state(),
             "elite": self.elite,
             "stall": [self._stall.record, self._stall.improved, self._stall.looked],
             "history": self.history,
             "reasons": self._reasons,
-            "outcomes": [[at, each.constraints, each.failure] for at, each in self.scoring.outcomes.items()],
+            "outcomes": [
+                [slot, each.constraints, each.equalities, each.failure] for slot, each in self.scoring.outcomes.items()
+            ],
             "log": self.log.blocks,
         }
 
@@ -254,6 +257,7 @@ class State:
         for slot, genome in zip(saved["live"], genomes, strict=False):
             checkpoint.fill(self._genome(slot), genome)
         self.evaluator.restore(saved["evaluator"])
+        self.search.repair.restore(saved["repair"])
         self._stall = Stall(self._stall.patience, self._stall.tolerance, *saved["stall"])
         self.elite, self.history = saved["elite"], [(evaluations, front) for evaluations, front in saved["history"]]
         self._reasons, self._noted, self.log.blocks = Counter(saved["reasons"]), self.told, saved["log"]
@@ -263,7 +267,8 @@ class State:
                 "A checkpoint has only the attributes whose names do not start with an underscore."
             )
         self.scoring.outcomes = {
-            slot: Outcome((), tuple(constraints), failure=failure) for slot, constraints, failure in saved["outcomes"]
+            slot: Outcome((), tuple(constraints), failure=failure, equalities=tuple(equalities))
+            for slot, constraints, equalities, failure in saved["outcomes"]
         }
         if isinstance(self.evaluator, CachedEvaluator):
             self.evaluator.learn(self.whole_log().rows())

@@ -1,7 +1,8 @@
 """A problem from a plain function."""
 
+import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,83 +12,115 @@ from numpy.typing import ArrayLike
 
 from moo_nas.core.arrays import Floats
 from moo_nas.core.errors import UserError, warn_once
-from moo_nas.core.problem import MAX_OBJECTIVES, Objective, Problem, names_of
-from moo_nas.core.scores import Scores, in_order, real, refuse_truth
+from moo_nas.core.problem import MAX_OBJECTIVES, Objective, Problem, returned_by
+from moo_nas.core.scores import EQUALITY_TOLERANCE, Scores, in_order, real, refuse_truth
 from moo_nas.core.spaces import Box, Space
+from moo_nas.core.variables import Variable, Variables
 
-Function = Callable[[Any], ArrayLike]
+Function = Callable[[Any], Any]
+Constraints = Function | int | Sequence[str] | None
 
 
 class FunctionProblem(Problem):
-    """`function` takes a vector within `bounds`, or a sentence of `grammar`, and returns the objective values.
+    """`function` takes a dictionary of `variables`, a vector within `bounds` or a sentence of `grammar`, and returns
+    the objective values, by name or in order.
 
     `objectives` is their number, their names or `Objective`s. They are minimised unless `maximize` says otherwise,
-    for all or for each. `reference` is the hypervolume's reference point. `constraints` returns values that must
-    not exceed 0. `semantics` returns `cases` outputs, for the semantic variants. For `ask` and `tell`, leave
-    `function` out.
+    for all or for each. `reference` is the hypervolume's reference point. `semantics` returns `cases` outputs, for
+    the semantic variants. For `ask` and `tell`, leave `function` out.
 
-    If `vectorized`, each of the three takes a generation's vectors as the rows of a matrix. It returns a matrix with
-    a row for each, or a tuple of columns.
+    `constraints` must not exceed 0, and `equalities` must be within `tolerance` of 0. Each is the names or the number
+    of further values that `function` returns, in that order, or else a function of its own.
+
+    If `vectorized`, each function takes a generation: vectors as the rows of a matrix, or an array for each variable.
+    It returns a matrix with a row for each candidate, or a tuple or dictionary of columns.
     """
 
     name = "function"
+    function: Function | None
+    limits: Function | None
+    balances: Function | None
+    outputs: Function | None
+    vectorized: bool
 
     def __init__(
         self,
         function: Function | None = None,
         *,
+        variables: Mapping[str, Variable] | Space | None = None,
         bounds: Sequence[tuple[float, float]] | None = None,
         grammar: str | Path | None = None,
         objectives: int | Sequence[str | Objective] = 2,
         maximize: bool | Sequence[bool] = False,
         reference: float | Sequence[float] | None = None,
-        constraints: Function | None = None,
+        constraints: Constraints = None,
+        equalities: Constraints = None,
+        tolerance: float = EQUALITY_TOLERANCE,
         semantics: Function | None = None,
         cases: int = 0,
         vectorized: bool = False,
     ) -> None:
         if (semantics is None) != (cases == 0):
             raise UserError("Give semantics together with cases, the number of outputs that it returns.")
-        for name, each in {"function": function, "constraints": constraints, "semantics": semantics}.items():
+        for name, each in {"function": function, "semantics": semantics}.items():
             if not (each is None or callable(each)):
                 raise UserError(f"A FunctionProblem's {name} must be a function, not {each!r:.60}.")
-        self.space, self.objectives = _space(bounds, grammar), _objectives(objectives, maximize, reference)
-        self.function, self.limits, self.outputs = function, constraints, semantics
-        self.cases, self.vectorized = cases, vectorized
-        if constraints is not None and self._overrides("constraints"):
+        if not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
+            raise UserError(f"tolerance must be a number of at least 0, such as 1e-4, not {tolerance!r}.")
+        self.space, self.objectives = _space(variables, bounds, grammar), _objectives(objectives, maximize, reference)
+        self.limits, self.constraint_names = _constraints(constraints, "constraints", "g")
+        self.balances, self.equality_names = _constraints(equalities, "equalities", "h")
+        self.function, self.outputs, self.cases, self.vectorized = function, semantics, cases, vectorized
+        self.equality_tolerance = float(tolerance)
+        for name in (*self.constraint_names, *self.equality_names):
+            if returned_by(self)[0].count(name) > 1:
+                raise UserError(f"Two scores are called {name!r}. Give each objective and constraint its own name.")
+        if self.limits is not None and self._overrides("constraints"):
             warn_once(f"{type(self).__name__}.constraints replaces the argument constraints, unless it calls super().")
 
     def score(self, phenotype: Any) -> ArrayLike:
         if self.function is None:
             raise UserError("this FunctionProblem has no function, so it works only with ask and tell")
-        return self._rows("objectives", [phenotype])[0] if self.vectorized else self.function(phenotype)
+        return self._row(self.function, "objectives", phenotype)
 
     def constraints(self, phenotype: Any) -> ArrayLike | None:
-        if self.limits is None:
-            return None
-        return self._rows("constraints", [phenotype])[0] if self.vectorized else self.limits(phenotype)
+        return None if self.limits is None else self._row(self.limits, "constraints", phenotype)
+
+    def equalities(self, phenotype: Any) -> ArrayLike | None:
+        return None if self.balances is None else self._row(self.balances, "equalities", phenotype)
 
     def semantics(self, phenotype: Any) -> ArrayLike:
-        if self.outputs is None:
-            return ()
-        return self._rows("semantics", [phenotype])[0] if self.vectorized else self.outputs(phenotype)
+        return () if self.outputs is None else self._row(self.outputs, "semantics", phenotype)
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         if not self._takes_batches:
             return super().evaluate(phenotypes, semantics)
-        scores = Scores(self._rows("objectives", phenotypes))
-        scores.semantics = self._rows("semantics", phenotypes) if semantics else None
-        if self.limits is not None and not self._overrides("constraints"):
-            scores.constraints = constraints = self._rows("constraints", phenotypes)
-            scores.violation, scores.complete = np.maximum(constraints, 0).sum(axis=1), True
-        return scores
+        table = self._rows(self.function, "objectives", phenotypes)
+        values, below, equal = np.hsplit(table, len(self.objectives) + np.array([0, len(self.constraint_names)]))
+        complete = not (self._overrides("constraints") or self._overrides("equalities"))
+        if complete and self.limits:
+            below = self._rows(self.limits, "constraints", phenotypes)
+        if complete and self.balances:
+            equal = self._rows(self.balances, "equalities", phenotypes)
+        outputs = self._rows(self.outputs, "semantics", phenotypes) if semantics else None
+        return Scores.constrained(values, below, equal, self.equality_tolerance, semantics=outputs, complete=complete)
 
     def defines(self, method: str) -> bool:
-        given = {"evaluate": self._takes_batches, "constraints": self.limits is not None}
-        return self._overrides(method) or given.get(method, True)
+        if method == "evaluate":
+            return self._takes_batches or self._overrides(method)
+        is_missing = {"constraints": self.limits, "equalities": self.balances}.get(method, True) is None
+        return not is_missing or self._overrides(method)
 
     def describe(self) -> dict[str, Any]:
-        return {"bounds": [self.space.low.tolist(), self.space.high.tolist()]} if isinstance(self.space, Box) else {}
+        space = self.space
+        described = {
+            "bounds": isinstance(space, Box) and [space.low.tolist(), space.high.tolist()],
+            "variables": isinstance(space, Variables) and space.describe(),
+            "constraints": list(self.constraint_names),
+            "equalities": list(self.equality_names),
+            "tolerance": self.equality_tolerance != EQUALITY_TOLERANCE and str(self.equality_tolerance),
+        }
+        return {name: value for name, value in described.items() if value}
 
     @property
     def _takes_batches(self) -> bool:
@@ -98,22 +131,29 @@ class FunctionProblem(Problem):
     def _overrides(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is not getattr(FunctionProblem, method)
 
-    def _rows(self, what: str, phenotypes: Any) -> Floats:
+    def _row(self, function: Function, what: str, phenotype: Any) -> ArrayLike:
+        return self._rows(function, what, [phenotype])[0] if self.vectorized else function(phenotype)  # type: ignore[no-any-return]
+
+    def _rows(self, function: Any, what: str, phenotypes: Any) -> Floats:
         """A row for each. A square answer could be rows or columns, so such a batch is done in two halves."""
-        function: Any = {"objectives": self.function, "constraints": self.limits, "semantics": self.outputs}[what]
-        count, width = len(phenotypes), len(self.objectives) if what == "objectives" else None
+        names, constraints = returned_by(self)
+        count, width = len(phenotypes), len(names) if what == "objectives" else None
         if width != count or count == 1:
-            returned = function(np.array(phenotypes))
-            if what == "constraints":
+            returned = function(self.space.stack(phenotypes))
+            returned = in_order(returned, names) if width else returned
+            if what in ("constraints", "equalities"):
                 refuse_truth(returned)
-            table = _as_rows(in_order(returned, names_of(self)) if width else returned, count, what)
+            elif width and constraints and isinstance(returned, tuple | list):
+                refuse_truth(returned[-constraints:])
+            table = _as_rows(returned, count, what)
             if width not in (None, table.shape[1]):
-                raise UserError(
-                    f"The problem has {width} objectives, but its function gave {table.shape[1]} for each row."
-                )
+                wanted = f"{width} objectives{' and constraints' * bool(constraints)}"
+                raise UserError(f"The problem has {wanted}, but its function gave {table.shape[1]} for each row.")
             if table.shape != (count, count) or count == 1:
                 return table
-        return np.vstack([self._rows(what, half) for half in (phenotypes[: count // 2], phenotypes[count // 2 :])])
+        return np.vstack(
+            [self._rows(function, what, half) for half in (phenotypes[: count // 2], phenotypes[count // 2 :])]
+        )
 
 
 def _as_rows(returned: Any, count: int, what: str) -> Floats:
@@ -136,9 +176,26 @@ def _as_rows(returned: Any, count: int, what: str) -> Floats:
     )
 
 
-def _space(bounds: Any, grammar: str | Path | None) -> Space:
-    if (bounds is None) == (grammar is None):
-        raise UserError("Give a FunctionProblem either bounds or a grammar.")
+def _constraints(given: Any, what: str, letter: str) -> tuple[Function | None, tuple[str, ...]]:
+    """Their own function, or their names."""
+    if given is None or callable(given):
+        return given, ()
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool) and int(given) >= 0:
+        return None, tuple(f"{letter}{number + 1}" for number in range(given))
+    names = [given] if isinstance(given, str) else given
+    if not (isinstance(names, Sequence) and all(isinstance(name, str) and name.strip() for name in names)):
+        raise UserError(
+            f"A FunctionProblem's {what} must be a function, or the names or number of further values that the main "
+            f"function returns, not {given!r:.60}."
+        )
+    return None, tuple(names)
+
+
+def _space(variables: Any, bounds: Any, grammar: str | Path | None) -> Space:
+    if sum(given is not None for given in (variables, bounds, grammar)) != 1:
+        raise UserError("Give a FunctionProblem either variables, bounds or a grammar.")
+    if variables is not None:
+        return variables if isinstance(variables, Space) else Variables(variables)
     if grammar is None:
         return Box(bounds)
     from moo_nas.programs.text import Sentences

@@ -1,27 +1,26 @@
-"""Any real-valued pymoo problem, as one of ours."""
+"""Any pymoo problem, as one of ours."""
 
 import contextlib
+import inspect
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from moo_nas.core.arrays import Floats
-from moo_nas.core.errors import UserError
+from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.problem import Problem
 from moo_nas.core.scores import Scores
+from moo_nas.core.variables import Binary, Choice, Integer, Permutation, Real, Variable, Variables, Vectors
 from moo_nas.problems.function import FunctionProblem
-
-EQUALITY_TOLERANCE = 1e-4
-"""pymoo's own."""
 
 
 class PymooProblem(FunctionProblem):
-    def __init__(self, inner: Any) -> None:
-        is_real = inner.vtype is None or np.issubdtype(inner.vtype, np.floating)
-        if not (is_real and isinstance(inner.xl, np.ndarray) and inner.xu is not None):
-            raise UserError(f"{type(inner).__name__} is not a box of real numbers. Give it real bounds, xl and xu.")
-        super().__init__(bounds=list(zip(inner.xl, inner.xu, strict=True)), objectives=inner.n_obj)
+    """A pymoo problem cannot say that it takes a permutation, so say it here. pymoo's own such problems are known."""
+
+    def __init__(self, inner: Any, permutation: bool = False) -> None:
+        super().__init__(**_space_of(inner, permutation), objectives=inner.n_obj)
         self.inner, self.name = inner, f"pymoo:{type(inner).__name__.lower()}"
 
     @classmethod
@@ -46,21 +45,66 @@ class PymooProblem(FunctionProblem):
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         values, below, equal = self.inner.evaluate(np.array(phenotypes), return_values_of=["F", "G", "H"])
-        constraints = np.hstack([below, np.abs(equal) - EQUALITY_TOLERANCE])
-        return Scores(values, np.maximum(constraints, 0).sum(axis=1), constraints=constraints, complete=True)
+        return Scores.constrained(values, below, equal, self.equality_tolerance, complete=True)
 
     def score(self, phenotype: Any) -> Floats:
         return np.asarray(self.evaluate([phenotype]).values[0])
 
     def constraints(self, phenotype: Any) -> Floats | None:
-        has_any = self.inner.n_ieq_constr + self.inner.n_eq_constr
-        return np.asarray(self.evaluate([phenotype]).constraints)[0] if has_any else None
+        return np.asarray(self.evaluate([phenotype]).constraints)[0] if self.defines("constraints") else None
+
+    def equalities(self, phenotype: Any) -> Floats | None:
+        return np.asarray(self.evaluate([phenotype]).equalities)[0] if self.defines("equalities") else None
+
+    def defines(self, method: str) -> bool:
+        is_inherited = getattr(type(self), method) is getattr(PymooProblem, method)
+        counts = {"constraints": self.inner.n_ieq_constr, "equalities": self.inner.n_eq_constr}
+        return not is_inherited or counts.get(method) != 0
 
     def true_front(self) -> Floats | None:
-        """pymoo's, where it can compute one. Those that it would download are left out."""
+        """pymoo's, whether it computes that or has it on its disk. Nothing is downloaded here."""
         from unittest.mock import patch
 
-        with contextlib.suppress(Exception), patch("pymoo.util.remote.Remote.load", side_effect=OSError):
-            front = np.array(self.inner.pareto_front(), float, ndmin=2)
+        with contextlib.suppress(Exception), patch("urllib.request.urlretrieve", side_effect=OSError) as download:
+            front = np.array(self._pareto_front(), float, ndmin=2)
             return front if front.shape[1] == len(self.objectives) and np.isfinite(front).all() else None
+        if download.called:
+            warn_once(f"{self.name} has no IGD+ until pymoo has downloaded its front. Call its pareto_front() once.")
         return None
+
+    def _pareto_front(self) -> Any:
+        """Beyond three objectives, DTLZ and its like need to be told the directions."""
+        from pymoo.util.ref_dirs import get_reference_directions
+
+        count = len(self.objectives)
+        if count <= 3 or "ref_dirs" not in inspect.signature(self.inner._calc_pareto_front).parameters:
+            return self.inner.pareto_front()
+        partitions = max(each for each in range(1, 20) if math.comb(count + each - 1, each) <= 2000)
+        return self.inner.pareto_front(get_reference_directions("das-dennis", count, n_partitions=partitions))
+
+
+def _space_of(inner: Any, permutation: bool) -> dict[str, Any]:
+    """The argument that gives a `FunctionProblem` the same space."""
+    if getattr(inner, "vars", None):
+        return {"variables": Variables({name: _variable(each) for name, each in inner.vars.items()})}
+    if permutation or {"TravelingSalesman", "FlowshopScheduling"} & {kind.__name__ for kind in type(inner).__mro__}:
+        return {"variables": Vectors({"x": Permutation(inner.n_var)}, int)}
+    if (kind := np.dtype(inner.vtype).kind) == "b":
+        return {"variables": Vectors({"x": Binary(inner.n_var)}, bool)}
+    if kind not in "fiu" or not isinstance(inner.xl, np.ndarray) or inner.xu is None:
+        raise UserError(f"{type(inner).__name__} does not say what its variables are. Give it xl and xu, or vars.")
+    bounds = list(zip(inner.xl, inner.xu, strict=True))
+    if kind == "f":
+        return {"bounds": bounds}
+    integers = {f"x{index}": Integer(np.ceil(low), np.floor(high)) for index, (low, high) in enumerate(bounds)}
+    return {"variables": Vectors(integers, int)}
+
+
+def _variable(theirs: Any) -> Variable:
+    from pymoo.core import variable
+
+    if isinstance(theirs, variable.Choice):
+        return Choice(theirs.options)
+    if isinstance(theirs, variable.Binary):
+        return Binary()
+    return Integer(*theirs.bounds) if isinstance(theirs, variable.Integer) else Real(*theirs.bounds)

@@ -1,34 +1,48 @@
 """Real vectors, with Deb's bounded simulated binary crossover and polynomial mutation."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from moo_nas.core.arrays import Floats, Ints
+from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.jit import copy, kernel
 from moo_nas.core.random import Random
-from moo_nas.core.representation import Representation, Variation
+from moo_nas.core.representation import Genes, Representation, Variation
 from moo_nas.core.settings import setting
-from moo_nas.core.spaces import Box
+from moo_nas.core.spaces import Box, Space
 
 
 @dataclass(frozen=True, kw_only=True)
 class RealVectors(Representation):
     name = "real"
-    spaces = (Box,)
+    spaces: ClassVar[tuple[type[Space], ...]] = (Box,)
 
     crossover_index: float = setting(15.0, "SBX's distribution index; higher keeps children nearer", 0, 1e4)
     mutation_index: float = setting(20.0, "Polynomial mutation's distribution index", 0, 1e4)
     variable_rate: float | None = setting(None, "Chance that a variable mutates; 1 over their number", 0, 1)
+    repair: bool = setting(True, "Whether children are moved onto the problem's equality constraints")
 
-    def bounds(self, space: Box) -> Box:
+    def bounds(self, space: Box) -> Box | None:
         return space
 
-    def bind(self, space: Box) -> Variation:
-        rate = 1 / len(space.low) if self.variable_rate is None else self.variable_rate
+    def identity(self, space: Any) -> dict[str, Any]:
+        """A run that repairs nothing is stored without that setting."""
+        return {name: value for name, value in self.values().items() if name != "repair" or value}
+
+    def movable(self, space: Any) -> Genes | None:
+        return Genes(space.low, space.high, np.ones(len(space.low), bool)) if self.repair else None
+
+    def encode(self, space: Any, phenotype: Any, sample: Array) -> Array:
+        return np.array(phenotype)
+
+    def bind(self, space: Any) -> Variation:
+        return self.between(space.low, space.high, len(space.low))
+
+    def between(self, low: Floats, high: Floats, variables: int) -> "RealVariation":
+        rate = 1 / variables if self.variable_rate is None else self.variable_rate
         powers = self.crossover_index + 1, self.mutation_index + 1
-        return RealVariation(space.low, space.high, *powers, rate, np.zeros(len(space.low), np.int64))
+        return RealVariation(low, high, *powers, rate, np.zeros(len(low), np.int64))
 
 
 class RealVariation(NamedTuple):

@@ -1,10 +1,12 @@
 """A study's tables, as streams of rows. They are made from the runs' records and can always be made again."""
 
+import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from moo_nas.analysis.results import ProblemResults
 from moo_nas.core.settings import section
+from moo_nas.core.spaces import beside
 from moo_nas.study.folder import Folder
 from moo_nas.study.grid import spelt
 from moo_nas.study.methods import MethodRecord
@@ -77,7 +79,9 @@ def runs(results: Sequence[ProblemResults]) -> Rows:
 def fronts(results: Sequence[ProblemResults], folder: Folder) -> Rows:
     names = dict.fromkeys(name for result in results for name in result.problem.objectives)
     names |= {f"test_{name}": None for result in results if result.held_out for name in result.problem.objectives}
-    yield [*_KEYS, *names, "selected", "solution"]
+    header = [*_KEYS, *names, "selected", "solution"]
+    variables = dict.fromkeys(name for result in results for name in result.problem.variables)
+    yield [*header, *beside(variables, header, "variable")]
     for result in results:
         own = [*result.problem.objectives, *(f"test_{name}" for name in result.problem.objectives)]
         for method in (method for method in folder.methods if method.problem == result.problem.name):
@@ -86,7 +90,20 @@ def fronts(results: Sequence[ProblemResults], folder: Folder) -> Rows:
                 held_out = [[]] * len(run.values) if run.test_values is None else run.test_values.tolist()
                 for index, (values, tested) in enumerate(zip(run.values.tolist(), held_out, strict=True)):
                     scores = dict(zip(own, values + tested, strict=False))
-                    yield [*keys, *map(scores.get, names), int(index == run.selected), run.solutions[index]]
+                    text = run.solutions[index]
+                    design = _design(text, result.problem.variables)
+                    yield [
+                        *keys,
+                        *map(scores.get, names),
+                        int(index == run.selected),
+                        text,
+                        *map(design.get, variables),
+                    ]
+
+
+def _design(text: str, variables: Sequence[str]) -> dict[str, Any]:
+    values = ast.literal_eval(text) if variables else {}
+    return values if isinstance(values, dict) else dict(zip(variables, values, strict=True))
 
 
 def history(results: Sequence[ProblemResults]) -> Rows:

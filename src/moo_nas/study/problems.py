@@ -10,6 +10,7 @@ from moo_nas import registry
 from moo_nas.analysis.records import ProblemRecord
 from moo_nas.core.errors import UserError
 from moo_nas.core.problem import KnownFront, Problem, names_of
+from moo_nas.core.variables import Variables
 from moo_nas.loop.code import fingerprints
 from moo_nas.plugins import as_problem, loaded_from, problem_source, reloaded, script_of, section_of
 from moo_nas.study.conflicts import plain
@@ -112,4 +113,5 @@ def _record(problem: Problem, name: str) -> ProblemRecord:
         units=plain([objective.unit or 1.0 for objective in problem.objectives]),
         true_front=None if front is None else plain(front[:: 1 + len(front) // _MOST_TRUE_POINTS]),
         data=plain(problem.describe()),
+        variables=list(problem.space.columns([])) if isinstance(problem.space, Variables) else [],
     )

@@ -133,6 +133,21 @@ def test_a_killed_parent_leaves_no_process_behind():
     assert all(map(ended, family))
 
 
+@pytest.mark.parametrize("executor", ["cluster"], indirect=True)
+def test_a_killed_client_leaves_no_process_on_the_cluster(executor, tmp_path):
+    script = (
+        "import os, sys; from moo_nas.execution.cluster import Cluster\n"
+        "Cluster(sys.argv[1]).call(os.system, f'echo $PPID $$ > {sys.argv[2]}; sleep 600')"
+    )
+    with psutil.Popen([sys.executable, "-c", script, executor._address, tmp_path / "pids"]) as client:
+        while not (tmp_path / "pids").exists() or not (pids := (tmp_path / "pids").read_text().split()):
+            assert client.poll() is None
+            time.sleep(0.05)
+        family = [psutil.Process(int(pid)) for pid in pids]
+        client.kill()
+    assert all(map(ended, family))
+
+
 def test_a_worker_that_died_while_idle_costs_nothing():
     with Processes(1) as workers:
         child = psutil.Process(workers.call(call, os.getpid))

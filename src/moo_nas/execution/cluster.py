@@ -3,9 +3,10 @@
 import contextlib
 import logging
 import threading
+import time
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
@@ -49,8 +50,8 @@ class Cluster(Executor):
                 if id(function) not in self._sent:
                     # Unlike scattered data, a task's result is made again when its worker is lost.
                     self._sent[id(function)] = function, self._submit(unpacked, packed(Packed(function)))
-                task = partial(_call, owner, self._options, packed(argument), timeout)
-                future = self._submit(task, self._sent[id(function)][1])
+                sent = self._sent[id(function)][1]
+                future = self._submit(partial(_call, owner, sent.key, self._options, packed(argument), timeout), sent)
             result, error = unpacked(future.result())
         if error is not None:
             raise error
@@ -93,22 +94,42 @@ class Cluster(Executor):
             raise ConnectionError(f"The Dask cluster at {self._address} stopped answering") from error
 
 
-_children: dict[tuple[str, int], Processes] = {}
-"""On Dask's worker: a child for each client and thread."""
+_children: dict[tuple[str, int], tuple[Processes, str]] = {}
+"""On Dask's worker: a child for each client and thread, with Dask's key for the function that it last ran."""
+_changing = threading.Lock()
 
 
-def _call(owner: str, options: dict[str, Any], argument: bytes, timeout: float | None, function: Packed) -> bytes:
+def _call(
+    owner: str, sent: str, options: dict[str, Any], argument: bytes, timeout: float | None, function: Packed
+) -> bytes:
+    from distributed import get_worker
+
     key = owner, threading.get_ident()
-    if key not in _children:
-        for stale in [other for other in list(_children) if other[1] == key[1]]:
-            _children.pop(stale).close()
-        _children[key] = Processes(1, **options)
+    with _changing:
+        if key not in _children:
+            threading.Thread(target=_watch, args=(key, get_worker().data), daemon=True).start()
+        child = _children[key][0] if key in _children else Processes(1, **options)
+        _children[key] = child, sent
+        for other in [other for other in _children if other[1] == key[1] and other != key]:
+            _children.pop(other)[0].close()
     try:
-        return packed((_children[key].call(function, unpacked(argument), timeout), None))
+        return packed((child.call(function, unpacked(argument), timeout), None))
     except Exception as error:
         return packed((None, error))
 
 
+def _watch(key: tuple[str, int], held: Container[str]) -> None:
+    """End a child once Dask has dropped its function, as it does when a client is killed."""
+    while True:
+        time.sleep(1)
+        with _changing:
+            if key in _children and _children[key][1] not in held:
+                _children.pop(key)[0].close()
+            if key not in _children:
+                return
+
+
 def _release(owner: str) -> None:
-    for key in [key for key in list(_children) if key[0] == owner]:
-        _children.pop(key).close()
+    with _changing:
+        for key in [key for key in _children if key[0] == owner]:
+            _children.pop(key)[0].close()

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from moo_nas.loop.run import Run
     from moo_nas.plugins import get_algorithm, get_problem, get_representation
     from moo_nas.problems.function import FunctionProblem
+    from moo_nas.problems.program import ProgramProblem
+    from moo_nas.programs.functions import Constant, Ephemeral, Function
     from moo_nas.programs.program import Operation, Program
     from moo_nas.programs.text import Sentences
     from moo_nas.programs.vocabulary import Vocabulary
@@ -38,35 +40,15 @@ _HOMES = {
     "programs.vocabulary": ["Vocabulary"],
     "plugins": ["get_algorithm", "get_problem", "get_representation"],
     "problems.function": ["FunctionProblem"],
+    "problems.program": ["ProgramProblem"],
+    "programs.functions": ["Constant", "Ephemeral", "Function"],
 }
 
 __all__ = [
-    "Algorithm",
-    "Binary",
-    "Box",
-    "Choice",
-    "FunctionProblem",
-    "Integer",
-    "Objective",
-    "Operation",
-    "Permutation",
-    "Plan",
-    "Problem",
-    "Program",
-    "Real",
-    "Result",
-    "Run",
-    "Scores",
-    "Sentences",
-    "SimpleRepresentation",
-    "UserError",
-    "Variables",
-    "Vocabulary",
-    "get_algorithm",
-    "get_problem",
-    "get_representation",
-    "optimize",
-    "start",
+    "Algorithm", "Binary", "Box", "Choice", "Constant", "Ephemeral", "Function", "FunctionProblem", "Integer",
+    "Objective", "Operation", "Permutation", "Plan", "Problem", "Program", "ProgramProblem", "Real", "Result", "Run",
+    "Scores", "Sentences", "SimpleRepresentation", "UserError", "Variables", "Vocabulary",
+    "get_algorithm", "get_problem", "get_representation", "optimize", "start",
 ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """`optimize` and its ask/tell form, `start`; and `resolve`, where names, presets and budgets become a configuration."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -126,6 +127,9 @@ def resolve(
         budget = Budget.of({"evaluations": UNLIMITED} if options.seconds else usual)
     total, assistance = budget.total(algorithm.pop_size, plan), _surrogate(problem, surrogate, chosen)
     given = [] if initial is None else solutions_in(initial, problem.space)
+    if (wider := problem.space.including(given)) is not problem.space:
+        problem = copy.copy(problem)
+        problem.space = wider
     return Configuration(
         problem, algorithm, representation, options, batch, plan.brood, total, assistance, inherited, given
     )

@@ -15,7 +15,7 @@ _reused = threading.local()
 
 
 @kernel
-def _mix(value: np.uint64) -> np.uint64:
+def mix(value: np.uint64) -> np.uint64:
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return value ^ (value >> np.uint64(31))
@@ -34,13 +34,13 @@ class Random(NamedTuple):
     @kernel
     def restart(self, birth: int, purpose: int) -> None:
         """Move to the start of the stream for this birth and purpose."""
-        self.state[0] = _mix(_mix(np.uint64(self.seed)) + np.uint64(3 * birth + purpose))
+        self.state[0] = mix(mix(np.uint64(self.seed)) + np.uint64(3 * birth + purpose))
 
     @kernel
     def bits(self) -> np.uint64:
         """64 random bits."""
         self.state[0] += np.uint64(0x9E3779B97F4A7C15)
-        return _mix(self.state[0])
+        return mix(self.state[0])
 
     @kernel
     def uniform(self) -> float:

@@ -70,10 +70,6 @@ class Representation(Plugin):
         """If every real vector between some bounds is a genome, those. An engine may then propose its own."""
         return None
 
-    def implant(self, space: Any, design: str, genome: Array, length: int) -> int:
-        """Rewrite a sample of `length` to stand for one of the space's designs, if it can. Return its length now."""
-        return length
-
 
 @dataclass(frozen=True, kw_only=True)
 class SimpleRepresentation(Representation):

@@ -46,10 +46,22 @@ class ScaledVocabulary(Formulas):
             raise UserError(f"With its scaling a formula has over {MAX_NODES:,} nodes. Allow smaller ones.")
         return Program(nodes[:size].copy(), self)
 
+    def drawn_form(self, program: Program) -> Program:
+        """Where five nodes standardise a column as we do, they become one."""
+        nodes = program.nodes.copy()
+        for node in nodes:
+            if node["op"] == _DIV and (difference := nodes[node["inputs"][0]])["op"] == _SUB:
+                parts = nodes[[*difference["inputs"][:2], node["inputs"][1]]]
+                column, *numbers = parts["values"][:, 0].tolist()
+                is_raw = parts["op"].tolist() == [_VARIABLE, _CONSTANT, _CONSTANT] and column < len(self.centres)
+                if is_raw and numbers == [self.centres[int(column)], self.scales[int(column)]]:
+                    node["op"], node["inputs"], node["values"][0] = _VARIABLE, -1, len(self.centres) + column
+        return Program(nodes, self).effective()
+
     def grammar(self, source: str | None) -> str:
         def spelt(leaf: re.Match[str]) -> str:
             column = int(leaf[1]) - len(self.variables)
-            return f"(x[{column}]-{self.centres[column]})/{self.scales[column]}"
+            return f"(x[{column}]-{self.centres[column]})/{self.scales[column]}" if column >= 0 else leaf[0]
 
         text = super().grammar(source)
         return re.sub(r"x\[(\d+)\]", spelt, text) if source is None else text

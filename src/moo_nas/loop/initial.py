@@ -1,5 +1,6 @@
 """Solutions that a run starts from: the user's `initial`, and the evaluator's pick of many samples."""
 
+import contextlib
 import numbers
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -94,7 +95,9 @@ def preselect(search: Search, evaluator: Evaluator, representation: Representati
     for row, index in enumerate(chosen):
         breeder.breed(orphan, search.free[row : row + 1], births[index], search.random)
     for slot, design in zip(search.free[len(chosen) // 2 : len(chosen)], space.designs, strict=False):
-        breeder.lengths[slot] = representation.implant(space, design, breeder.genomes[slot], breeder.lengths[slot])
+        with contextlib.suppress(UserError):  # The sample stays where the representation cannot hold the design.
+            genome = representation.encode(space, space.accept(design), breeder.genomes[slot, : breeder.lengths[slot]])
+            breeder.genomes[slot, : len(genome)], breeder.lengths[slot] = genome, len(genome)
     search.parents[:], search.clock[BRED] = NOBODY, len(chosen)
 
 

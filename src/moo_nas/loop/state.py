@@ -49,7 +49,8 @@ class State:
         self._reasons: Counter[str] = Counter()
         self._given, options = configuration.initial_genomes(), configuration.options
         self._stall, self._is_moving = Stall(options.patience, options.tolerance), False
-        self._count = self.problem.space.count or 0
+        has_other_grammar = getattr(configuration.representation, "grammar", None) is not None
+        self._count = 0 if has_other_grammar else self.problem.space.count or 0
         self._designs = self.evaluator if self._count and isinstance(self.evaluator, CachedEvaluator) else None
         """In a finite space, the cache of the designs that have been tried."""
         self._noted = 0

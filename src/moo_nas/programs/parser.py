@@ -21,6 +21,8 @@ COMPARISON = 4
 INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], COMPARISON)
 PREFIX = {"not": 3, "~": 3, "-": 7}
 POWER = INFIX["**"]
+ATOM = 10
+"""How tightly a leaf or a call binds."""
 
 UNKNOWN, MALFORMED, WRONG_ARITY, NO_COLUMN, TOO_LARGE, CHAINED = range(-1, -7, -1)
 
@@ -49,6 +51,11 @@ def word_for(operation: Operation) -> str:
     return name if bare or (operation.arity and name in INFIX | PREFIX) else spelling(name)
 
 
+def operand_bindings(precedence: int) -> tuple[int, int]:
+    """How tightly an operator's left and right operands must bind to go without brackets."""
+    return precedence + (precedence in (COMPARISON, POWER)), precedence + 1
+
+
 def lexicon(operations: Sequence[Operation], variables: Sequence[str], numbered: Sequence[int]) -> Lexicon:
     """Where words clash, an operation's name comes first, then a column's, then an alias."""
     aliases: Lexicon = {}
@@ -56,7 +63,7 @@ def lexicon(operations: Sequence[Operation], variables: Sequence[str], numbered:
     names: Lexicon = {}
     for op, operation in enumerate(operations):
         words, arity = (operation.name, *operation.aliases), operation.arity
-        if operation.name == VARIABLE:
+        if operation.name == VARIABLE and not columns:  # Further ones only say what evolution draws.
             aliases |= {(INDEX, word): (op, 0, 0) for word in words}
             aliases |= {
                 (LEAF, f"{word}{number}"): (op, 0, at)
@@ -65,7 +72,7 @@ def lexicon(operations: Sequence[Operation], variables: Sequence[str], numbered:
                 if at >= 0
             }
             columns = {(LEAF, spelling(name)): (op, 0, at) for at, name in enumerate(variables)}
-        elif operation.name != CONSTANT:
+        elif operation.name not in (VARIABLE, CONSTANT):
             role = CALL if arity else LEAF
             names[role, word_for(operation)] = (op, arity, 0)
             for word in words:

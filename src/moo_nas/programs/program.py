@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -33,6 +33,13 @@ class Operation:
     """Other spellings. If the first is an operator such as `+`, programs are shown with it."""
     group: str = ""
     """Operations that share this are near kin, for mutations within a group. Left empty, it stands alone."""
+    takes: tuple[Any, ...] = ()
+    """In a vocabulary with types, that of each input."""
+    gives: Any = None
+
+    @property
+    def input_types(self) -> tuple[Any, ...]:
+        return self.takes or (None,) * self.arity
 
 
 @functools.cache
@@ -93,6 +100,15 @@ class Program:
             (operations[op], inputs[: operations[op].arity], values)
             for op, inputs, values in zip(*columns, strict=True)
         ]
+
+    def effective(self) -> "Program":
+        """Without the nodes that the output does not depend on."""
+        nodes, needed = self.nodes, np.arange(len(self) + 1) == len(self) - 1  # A last place stands for input -1.
+        for position in reversed(range(len(self))):
+            needed[nodes["inputs"][position]] |= needed[position]
+        kept = nodes[needed[:-1]]
+        kept["inputs"] = np.where(kept["inputs"] < 0, -1, np.cumsum(needed)[kept["inputs"]] - 1)
+        return replace(self, nodes=kept)
 
     def fold(
         self,

@@ -1,7 +1,8 @@
 """Spaces whose phenotypes can be written as text, so that a grammar can derive them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +12,9 @@ from moo_nas.core.arrays import Array, Bytes
 from moo_nas.core.errors import UserError
 from moo_nas.core.jit import copy, kernel
 from moo_nas.core.spaces import Space
+from moo_nas.programs.derivation import Either, sentences
 from moo_nas.programs.grammar import MAX_TEXT, Alternative, Example, Grammar, grammar_text
+from moo_nas.programs.program import Program
 
 
 class ParseError(UserError):
@@ -38,6 +41,8 @@ class TextSpace(Space):
 
     variables: Sequence[str] = ()
     """The names of the inputs, if there are any."""
+    spaces_count = False
+    """Whether texts that differ only in white space are different phenotypes."""
 
     @property
     def numbered(self) -> Sequence[int]:
@@ -55,6 +60,15 @@ class TextSpace(Space):
     def parse(self, text: str) -> Any:
         """The phenotype that `text` spells, or a `UserError`."""
         raise NotImplementedError
+
+    def accept(self, given: Any) -> Any:
+        if not isinstance(given, str | Program):
+            raise UserError(f"A solution to start from must be text, as results print it, not {given!r:.60}.")
+        return self.parse(str(given))
+
+    def spellings(self, phenotype: Any) -> Iterator[Either]:
+        """Texts that read as the phenotype, for finding it in a grammar. The likeliest come first."""
+        yield Either(self.show(phenotype))
 
     def reader(self) -> Reader:
         """`parse` as representations call it. Override it to offer a compiled one."""
@@ -99,9 +113,15 @@ class Sentences(TextSpace):
     """The sentences of a grammar, as text."""
 
     usual_representation = "ge"
+    spaces_count = True
 
     def __init__(self, grammar: str | Path) -> None:
         self.bnf = grammar_text(grammar)
+
+    @cached_property
+    def count(self) -> int | None:
+        listed = sentences(Grammar(self.bnf))
+        return None if listed is None else len(listed)
 
     def buffer(self) -> Bytes:
         return np.zeros(MAX_TEXT, np.uint8)

@@ -1,9 +1,11 @@
 """The space of programs over a set of operations."""
 
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,9 +14,15 @@ from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.jit import kernel
 from moo_nas.core.random import Random
 from moo_nas.programs import parser
+from moo_nas.programs.derivation import Either
 from moo_nas.programs.grammar import grammar_text
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE, Operation, Program, node_type, nodes_of
+from moo_nas.programs.spellings import formula_spellings
 from moo_nas.programs.text import ParseError, Reader, TextSpace
+from moo_nas.programs.types import Types, fits, type_name, wanted_types
+
+ADDED_WEIGHT = 0.1
+"""Of an operation or number that only a run's starting solutions bring."""
 
 
 class Primitives(NamedTuple):
@@ -61,20 +69,23 @@ class Vocabulary(TextSpace):
     """Programs over `operations`, spelt as formulas.
 
     Leaves named `x` and `const` are the `variables` and numbers. A vocabulary whose other operations have
-    parameters brings its own syntax, by overriding `parse`, `show` and `grammar`.
+    parameters brings its own syntax, by overriding `parse`, `show` and `grammar`. If `returns` is the type of
+    the output, programs obey the types of the operations.
     """
 
     usual_representation = "tree"
     table_columns: Sequence[int] = ()
     """Where the variables encode a table: the one that stands for each of its columns, or -1 if none does."""
 
-    def __init__(self, operations: Sequence[Operation], variables: Sequence[str] = ()) -> None:
+    def __init__(self, operations: Sequence[Operation], variables: Sequence[str] = (), returns: Any = None) -> None:
         self.operations: Sequence[Operation] = tuple(operations)
-        self.variables = tuple(variables)
+        self.variables, self.returns = tuple(variables), returns
+        self.drawable = _leaves_first([operation for operation in self.operations if operation.weight > 0])
+        """What evolution draws, in the order of the primitives."""
         for operation in self.operations:
             if operation.arity not in range(MAX_NODES):
                 raise UserError(f"The arity of {operation.name} must be a whole number from 0 to {MAX_NODES - 1:,}.")
-        if not {0} < {operation.arity for operation in self.operations if operation.weight > 0}:
+        if not {0} < {operation.arity for operation in self.drawable}:
             raise UserError("A vocabulary needs a leaf (arity 0) and a function (arity 1 or more).")
         self.node = node_type(max(operation.arity for operation in self.operations))
 
@@ -96,26 +107,90 @@ class Vocabulary(TextSpace):
 
     @cached_property
     def primitives(self) -> Primitives:
-        drawn = [(op, operation) for op, operation in enumerate(self.operations) if operation.weight > 0]
-        drawn.sort(key=lambda pair: pair[1].arity > 0)
-        nodes = [(op, (), choice) for op, operation in drawn for choice in operation.choices]
-        counts = [len(operation.choices) for _, operation in drawn]
-        groups = [operation.group or operation.name for _, operation in drawn]
+        drawn = self.drawable
+        nodes = [(op, (), choice) for each in drawn for op in [self.index(each.name)] for choice in each.choices]
+        counts = [len(operation.choices) for operation in drawn]
+        groups = [operation.group or operation.name for operation in drawn]
         return Primitives(
             nodes=nodes_of(nodes, self.node),
-            arity=np.repeat([operation.arity for _, operation in drawn], counts),
+            arity=np.repeat([operation.arity for operation in drawn], counts),
             group=np.repeat([groups.index(group) for group in groups], counts),
             first=np.cumsum([0, *counts]),
-            cumulative=np.cumsum([0.0, *(operation.weight for _, operation in drawn)]),
-            leaves=sum(operation.arity == 0 for _, operation in drawn),
-            widest=max(2, *(operation.arity for _, operation in drawn)),
+            cumulative=np.cumsum([0.0, *(operation.weight for operation in drawn)]),
+            leaves=sum(operation.arity == 0 for operation in drawn),
+            widest=max(2, *(operation.arity for operation in drawn)),
         )
 
-    def chain(self, text: str) -> list[int]:
-        """The primitives, from the leaf up, of a program that is a chain of nodes which evolution can draw."""
-        drawn, nodes = self.primitives.nodes, self.parse(text).nodes
-        matches = ((drawn["op"] == node["op"]) & (drawn["values"] == node["values"]).all(axis=1) for node in nodes)
-        return [int(np.flatnonzero(match)[0]) for match in matches]
+    @cached_property
+    def types(self) -> Types | None:
+        return None if self.returns is None else Types.of(self.drawable, self.returns)
+
+    # Starting from given programs
+
+    def accept(self, given: Any) -> Program:
+        program: Program = super().accept(given).effective()
+        for position, wanted in self._places(program):
+            if self._kin(program.nodes[position], wanted) is None:
+                part = replace(program, nodes=program.nodes[: position + 1]).effective()
+                raise UserError(f"In {str(given)[:80]!r}, {str(part)[:80]} is not of the type {type_name(wanted)}.")
+        return program
+
+    def drawn_form(self, program: Program) -> Program:
+        """The program as genomes hold it, if its text spells out more than they do."""
+        return program
+
+    def including(self, phenotypes: Sequence[Program]) -> "Vocabulary":
+        lacking: dict[Operation | None, dict[tuple[float, ...], None]] = {}
+        for program in map(self.drawn_form, phenotypes):
+            for position, wanted in self._places(program):
+                if self._primitive(node := program.nodes[position], wanted) is None:
+                    lacking.setdefault(self._kin(node, wanted), {})[tuple(node["values"].tolist())] = None
+        if not lacking:
+            return self
+        added = [replace(kin, choices=tuple(values), weight=ADDED_WEIGHT) for kin, values in lacking.items() if kin]
+        space = copy.copy(self)
+        space.drawable = _leaves_first([*self.drawable, *added])
+        for table in ("primitives", "types"):
+            vars(space).pop(table, None)
+        return space
+
+    def genes(self, program: Program) -> list[tuple[int, list[int]]]:
+        """Each node of its drawn form as a primitive, with the positions of its inputs."""
+        program, primitives = self.drawn_form(program), {}
+        for position, wanted in self._places(program):
+            if (primitive := self._primitive(program.nodes[position], wanted)) is None:
+                raise UserError(f"{str(program)[:80]!r} has a part that evolution does not draw.")
+            primitives[position] = primitive
+        return [(primitives[position], inputs) for position, (_, inputs, _) in enumerate(program.steps())]
+
+    def _places(self, program: Program) -> Iterator[tuple[int, Any]]:
+        """Each use of a node, with the type that is wanted there."""
+        for operation, inputs, _ in program.steps():
+            yield from zip(inputs, operation.input_types, strict=True)
+        yield len(program) - 1, self.returns
+
+    def _primitive(self, node: Array, wanted: Any) -> int | None:
+        """The first that makes this node with a type that fits."""
+        nodes, first = self.primitives.nodes, self.primitives.first
+        same = np.flatnonzero((nodes["op"] == node["op"]) & (nodes["values"] == node["values"]).all(axis=1))
+        owners = zip(same.tolist(), (np.searchsorted(first, same, "right") - 1).tolist(), strict=True)
+        return next((primitive for primitive, owner in owners if fits(self.drawable[owner].gives, wanted)), None)
+
+    def _kin(self, node: Array, wanted: Any) -> Operation | None:
+        """An operation that could make this node with a type that fits."""
+        name, value = self.operations[int(node["op"])].name, float(node["values"][0])
+        kin = [each for each in self.operations if each.name == name and fits(each.gives, wanted)]
+        if self.returns is not None and name == VARIABLE:
+            kin = [each for each in kin if (value,) in each.choices]
+        elif name == CONSTANT and type_name(wanted) == "int":
+            kin = [Operation(CONSTANT, 0, gives=wanted)] * value.is_integer()
+        return next(iter(kin), None)
+
+    def spellings(self, phenotype: Program) -> Iterator[Either]:
+        yield from super().spellings(phenotype)
+        yield from formula_spellings(phenotype, self._lexicon, self.numbered)
+
+    # Fit, and text
 
     def misfit(self, program: Program) -> int:
         """The first node that cannot take its inputs, or -1. Override it if the operations are not total."""
@@ -163,7 +238,7 @@ class Vocabulary(TextSpace):
 
         def name(part: tuple[str, int]) -> tuple[str, int]:
             named.append(f"${len(named) + 1} = {part[0]}")
-            return f"${len(named)}", _ATOM
+            return f"${len(named)}", parser.ATOM
 
         text, _ = phenotype.fold(self._spell, name)
         return "; ".join([*named, text])
@@ -173,19 +248,20 @@ class Vocabulary(TextSpace):
         if operation.name == VARIABLE:
             column = int(values[0])
             word = parser.spelling(self.variables[column])
-            return word if self._means(parser.LEAF, word) == (VARIABLE, column) else f"x[{column}]", _ATOM
+            return word if self._means(parser.LEAF, word) == (VARIABLE, column) else f"x[{column}]", parser.ATOM
         if operation.name == CONSTANT:
-            return repr(values[0]).removesuffix(".0"), _ATOM
+            return repr(values[0]).removesuffix(".0"), parser.ATOM
         symbol = operation.aliases[0] if operation.aliases else ""
         meant, binding = self._means(parser.BINARY, symbol)
         if meant == operation.name:
             (left, left_binding), (right, right_binding) = inputs
-            left_binding = parser.PREFIX["-"] if left_binding == _ATOM and left.startswith("-") else left_binding
-            left = f"({left})" if left_binding < binding + (binding in (parser.COMPARISON, parser.POWER)) else left
-            right = f"({right})" if right_binding <= binding else right
+            left_binding = parser.PREFIX["-"] if left_binding == parser.ATOM and left.startswith("-") else left_binding
+            least_left, least_right = parser.operand_bindings(binding)
+            left = f"({left})" if left_binding < least_left else left
+            right = f"({right})" if right_binding < least_right else right
             return f"{left} {symbol} {right}", binding
         word = parser.word_for(operation)
-        return f"{word}({', '.join(text for text, _ in inputs)})" if inputs else word, _ATOM
+        return f"{word}({', '.join(text for text, _ in inputs)})" if inputs else word, parser.ATOM
 
     def _means(self, role: int, word: str) -> tuple[str | None, int]:
         """The name of the operation that the word is read as, and its precedence or column."""
@@ -195,22 +271,40 @@ class Vocabulary(TextSpace):
     def grammar(self, source: str | None) -> str:
         if source is not None:
             return grammar_text(source)
-        drawn = [operation for operation in self.operations if operation.weight > 0]
-        calls = [f"{_terminal(each)}({','.join(['<e>'] * each.arity)})" for each in drawn if each.arity]
-        leaves = [each for each in drawn if not each.arity]
-        total = sum(leaf.weight for leaf in leaves)
-        picks = [f"<leaf{at}>" for at, leaf in enumerate(leaves) for _ in range(round(8 * leaf.weight / total) or 1)]
-        # More leaves than calls, so that a derivation from random codons tends to end.
-        rules = {"e": calls + ["<leaf>"] * (len(calls) + 1), "leaf": picks if len(leaves) > 1 else picks[:1]}
+        leaves = [each for each in self.drawable if not each.arity]
+        suffixes = {kind: f"-{at}" if at else "" for at, kind in enumerate(wanted_types(self.drawable, self.returns))}
+        rules: dict[str, list[str]] = {}
+        for kind, suffix in suffixes.items():
+            fitting = [each for each in self.drawable if each.arity and fits(each.gives, kind)]
+            calls = [
+                f"{_terminal(each)}({','.join(f'<e{suffixes[taken]}>' for taken in each.input_types)})"
+                for each in fitting
+            ]
+            weights = {f"<leaf{at}>": leaf.weight for at, leaf in enumerate(leaves) if fits(leaf.gives, kind)}
+            picks = [pick for pick, own in weights.items() for _ in range(round(8 * own / sum(weights.values())) or 1)]
+            # Most alternatives lead to an end, so that a derivation from random codons tends to have one.
+            ends = [f"<leaf{suffix}>"] if picks else [calls[at] for at in self._shallowest(fitting)]
+            branches = sum(max(each.arity - 1, 1) if kind is None else 2 * each.arity for each in fitting)
+            rules[f"e{suffix}"] = calls + ends * (branches + 1)
+            rules[f"leaf{suffix}"] = picks if len(weights) > 1 else picks[:1]
         for at, leaf in enumerate(leaves):
             form = {VARIABLE: "x[{:.0f}]", CONSTANT: "{!r}"}.get(leaf.name)
             rules[f"leaf{at}"] = [
                 form.format(*map(float, choice)) if form else _terminal(leaf) for choice in leaf.choices
             ]
-        return "\n".join(f"<{name}> ::= {' | '.join(alternatives)}" for name, alternatives in rules.items())
+        return "\n".join(
+            f"<{name}> ::= {' | '.join(alternatives)}" for name, alternatives in rules.items() if alternatives
+        )
+
+    def _shallowest(self, operations: Sequence[Operation]) -> list[int]:
+        """Which of these, by their types, can be the root of the least deep tree."""
+        assert self.types is not None
+        heights = self.types.heights[self.primitives.first[list(map(self.drawable.index, operations))]]
+        return list(np.flatnonzero(heights == heights.min()))
 
 
-_ATOM = 10
+def _leaves_first(operations: Sequence[Operation]) -> list[Operation]:
+    return sorted(operations, key=lambda operation: operation.arity > 0)
 
 
 def _terminal(operation: Operation) -> str:

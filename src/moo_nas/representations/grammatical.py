@@ -1,5 +1,6 @@
 """Grammatical evolution (O'Neill and Ryan 2001): codons choose among a grammar's alternatives, leftmost first."""
 
+import contextlib
 import functools
 import hashlib
 from dataclasses import dataclass
@@ -8,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moo_nas.core.arrays import Array, Bytes, Ints
-from moo_nas.core.errors import warn_once
+from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.jit import copy, kernel, portable
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import setting
 from moo_nas.output.wording import listed
+from moo_nas.programs.derivation import Choices, derive, sentences
 from moo_nas.programs.grammar import MAX_TEXT, Grammar
 from moo_nas.programs.text import Reader, TextSpace
 
@@ -56,15 +58,20 @@ class Grammatical(Representation):
         )
         return GrammaticalVariation(space.reader(), codons, self.max_codons)
 
-    def implant(self, space: TextSpace, design: str, genome: Array, length: int) -> int:
-        """Only in the space's own grammar, whose rules read one codon each."""
-        if self.grammar is not None:
-            return length
-        choices = _choices(_grammar(space.grammar(None), space, self.syntax), (0,), "".join(design.split()))
-        if choices is None or len(choices) > len(genome):
-            return length
-        genome[: len(choices)] = choices
-        return max(length, len(choices))
+    def encode(self, space: TextSpace, phenotype: Any, sample: Array) -> Array:
+        """The codons of a derivation, then the rest of the sample's."""
+        bnf, space = space.grammar(self.grammar), self._numbered(space)
+        grammar, text = _grammar(bnf, space, self.syntax), space.show(phenotype)
+        found = (derive(grammar, spellings, space.spaces_count) for spellings in space.spellings(phenotype))
+        if (choices := next(filter(None, found), None) or _by_text(grammar, space).get(text)) is None:
+            others = "" if space.spaces_count else ", or use tree or lgp"
+            raise UserError(f"The grammar does not derive {text[:80]!r}. Write it in the grammar's own forms{others}.")
+        codons = b"".join(
+            choice.to_bytes(((len(grammar.rules[rule]) - 1).bit_length() + 7) // 8) for rule, choice in choices
+        )
+        if len(codons) > self.max_codons:
+            raise UserError(f"{text[:80]!r} needs {len(codons):,} codons. Raise ge.max_codons to that or more.")
+        return np.concatenate([np.frombuffer(codons, np.uint8), sample[len(codons) :]])
 
     def identity(self, space: TextSpace) -> dict[str, Any]:
         bnf = space.grammar(self.grammar)
@@ -78,18 +85,14 @@ class Grammatical(Representation):
         return space.for_users_grammar() if self.grammar is not None and self.syntax > 1 else space
 
 
-def _choices(grammar: Grammar, symbols: tuple[str | int, ...], text: str) -> list[int] | None:
-    """The codons by which `symbols` derive `text`, spaces aside. The grammar must have no left recursion."""
-    if not symbols:
-        return None if text else []
-    if isinstance(first := symbols[0], str):
-        first = "".join(first.split())
-        return _choices(grammar, symbols[1:], text[len(first) :]) if text.startswith(first) else None
-    alternatives = [alternative.symbols for alternative in grammar.rules[first]]
-    for alternative in dict.fromkeys(alternatives):
-        if (rest := _choices(grammar, alternative + symbols[1:], text)) is not None:
-            return [alternatives.index(alternative)] * (len(alternatives) > 1) + rest
-    return None
+@functools.lru_cache(maxsize=2)
+def _by_text(grammar: Grammar, space: TextSpace) -> dict[str, Choices]:
+    """A small grammar's derivations by how their phenotypes print, which may be far from how it spells them."""
+    found: dict[str, Choices] = {}
+    for sentence, choices in (sentences(grammar) or {}).items():
+        with contextlib.suppress(UserError):
+            found.setdefault(space.show(space.parse(sentence)), choices)
+    return found
 
 
 @functools.lru_cache(maxsize=16)

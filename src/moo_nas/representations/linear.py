@@ -4,6 +4,7 @@ A gene is `r[target] = operation(source, ...)`, and the output is r[0]. Each sou
 reads when it names no register or one that nothing has written: for a network that is the image.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,11 +16,14 @@ from moo_nas.core.jit import ZERO, copy, kernel, portable
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import setting
-from moo_nas.programs.program import MAX_NODES
+from moo_nas.programs.program import MAX_NODES, Program
+from moo_nas.programs.types import Types
 from moo_nas.programs.vocabulary import FitCheck, Primitives, Vocabulary
 
 MAX_GENES = MAX_NODES // 3
 ATTEMPTS = 20
+MAX_ORDERS = 100_000
+"""Partial orders of a given program's genes that are tried, to fit it into the registers."""
 
 
 def gene_type(width: int) -> np.dtype[Any]:
@@ -72,16 +76,47 @@ class Linear(Representation):
             writers=np.zeros(self.registers + 1, np.int64),
             origins=np.zeros((width + 1) * self.max_length, np.int64),
         )
+        if space.types is not None:
+            return TypedLinearVariation(machine, space.types, np.zeros(self.registers + 1, np.int64))
         return LinearVariation(space.fit_check(), machine)
 
-    def implant(self, space: Vocabulary, design: str, genome: Array, length: int) -> int:
-        """The design takes the last genes. Those before it stay, unread, for mutation to bring in."""
-        leaf, *chain = space.chain(design)
-        if len(chain) <= length:
-            genes = genome[length - len(chain) : length]
-            genes["primitive"], genes["target"], genes["sources"], genes["leaves"] = chain, 0, 0, leaf
-            genes["sources"][0] = self.registers
-        return length
+    def encode(self, space: Vocabulary, phenotype: Program, sample: Array) -> Array:
+        """The program takes the last genes. The sample's stay before it, unread, for mutation to bring in."""
+        nodes, text = space.genes(phenotype), repr(str(phenotype)[:80])
+        calls = {position: inputs for position, (_, inputs) in enumerate(nodes) if inputs}
+        if not calls:
+            raise UserError(f"A linear program needs a function, and {text} has none. Leave it out, or use trees.")
+        if len(calls) > self.max_length:
+            raise UserError(f"{text} needs {len(calls)} genes. Raise lgp.max_length to that.")
+        if (order := _backward_order(calls, self.registers)) is None:
+            raise UserError(f"{text} needs over {self.registers} registers. Raise lgp.registers.")
+        genes, registers = np.zeros(len(calls), sample.dtype), {order[0]: 0}
+        for gene, position in zip(genes[::-1], order, strict=True):
+            gene["primitive"], gene["target"], inputs = nodes[position][0], registers.pop(position), calls[position]
+            for source in inputs:
+                if source in calls and source not in registers:
+                    registers[source] = min(set(range(self.registers)) - set(registers.values()))
+            sides = [inputs[side % len(inputs)] for side in range(len(gene["sources"]))]
+            gene["sources"] = [registers.get(source, self.registers) for source in sides]
+            gene["leaves"] = [nodes[0 if source in calls else source][0] for source in sides]
+        return np.concatenate([sample[: max(len(sample) - len(genes), 0)], genes])
+
+
+def _backward_order(calls: dict[int, list[int]], registers: int) -> Sequence[int] | None:
+    """Function nodes from the output back, so that no more values are needed at once than there are registers."""
+    users = {position: {user for user in calls if position in calls[user]} for position in calls}
+    pending: list[tuple[tuple[int, ...], set[int]]] = [((), {max(calls)})]
+    tried: set[frozenset[int]] = set()
+    while pending and len(tried) < MAX_ORDERS:
+        order, live = pending.pop()
+        if not live:
+            return order
+        for position in sorted(live):  # The latest node is tried first, which keeps the program's own order.
+            done, needed = frozenset([*order, position]), live - {position} | (calls.keys() & calls[position])
+            if users[position] <= done and len(needed) <= registers and done not in tried:
+                tried.add(done)
+                pending.append(((*order, position), needed))
+    return None
 
 
 class RegisterMachine(NamedTuple):
@@ -233,3 +268,73 @@ class LinearVariation(NamedTuple):
             if node < 0:
                 return size
             genome[self.machine.origins[node]]["target"] = self.machine.registers
+
+
+class TypedLinearVariation(NamedTuple):
+    """A register has the type of what was last written to it. After each operator, sources are rewired to fit."""
+
+    machine: RegisterMachine
+    types: Types
+    held: Ints
+    """The type in each register, or -1."""
+
+    def blank(self) -> Array:
+        return np.zeros_like(self.machine.empty)
+
+    @kernel
+    def sample(self, child: Array, random: Random) -> int:
+        for _ in range(ATTEMPTS):
+            if self.retype(child[: self.machine.sample(child, random)], random):
+                return self.machine.initial_length
+        for gene in child:
+            gene["target"] = self.machine.registers
+        return self.machine.initial_length
+
+    @kernel
+    def cross(self, mother: Array, father: Array, child: Array, random: Random) -> int:
+        length = self.machine.cross(mother, father, child, random)
+        return length if self.retype(child[:length], random) else copy(mother, child)
+
+    @kernel
+    def mutate(self, parent: Array, child: Array, random: Random) -> int:
+        length = self.machine.mutate(parent, child, random)
+        return length if self.retype(child[:length], random) else copy(parent, child)
+
+    @kernel
+    def decode(self, genome: Array, out: Array) -> int:
+        return self.machine.express(genome, out)
+
+    @kernel
+    def retype(self, genome: Array, random: Random) -> bool:
+        """Rewire or silence each gene, and see that r[0] ends with the output's type. False if no gene gives that."""
+        types, held, silent = self.types, self.held, self.machine.registers
+        held[:], output = -1, -1
+        for position, gene in enumerate(genome):
+            for side in range(self.machine.primitives.arity[gene["primitive"]]):
+                if not self.rewire(gene, side, random):
+                    gene["target"] = silent
+            if gene["target"] != silent:
+                held[gene["target"]] = types.gives[gene["primitive"]]
+                output = position if types.fitting[held[gene["target"]], 0] else output
+        if output >= 0 and not (held[0] >= 0 and types.fitting[held[0], 0]):
+            genome[output]["target"] = 0
+            for gene in genome[output + 1 :]:
+                gene["target"] = gene["target"] if gene["target"] else silent
+        return output >= 0
+
+    @kernel
+    def rewire(self, gene: Array, side: int, random: Random) -> bool:
+        """Make one source fit, as another register if it was one, or else as a leaf. False if nothing fits."""
+        types, held, registers = self.types, self.held, self.machine.registers
+        wanted, kind = types.takes[gene["primitive"], side], held[gene["sources"][side]]
+        has_leaves = types.lowest[wanted] == 0
+        if kind >= 0 or not has_leaves:
+            for step in range(registers):
+                register = (gene["sources"][side] + step) % registers
+                if held[register] >= 0 and types.fitting[held[register], wanted]:
+                    gene["sources"][side] = register
+                    return True
+            gene["sources"][side] = registers
+        while has_leaves and not types.fitting[types.gives[gene["leaves"][side]], wanted]:
+            gene["leaves"][side] = self.machine.primitives.draw(True, False, random)
+        return bool(has_leaves)

@@ -11,7 +11,9 @@ from moo_nas.core.errors import UserError
 from moo_nas.problems.cnn import blocks, syntax
 from moo_nas.problems.cnn import network as layers
 from moo_nas.problems.cnn.network import Layer, Network, Shape, ShapeError
+from moo_nas.problems.cnn.spellings import network_spellings
 from moo_nas.problems.cnn.syntax import ACTIVATIONS, AUTO, Step
+from moo_nas.programs.derivation import Either
 from moo_nas.programs.grammar import grammar_text
 from moo_nas.programs.program import Operation, Program, nodes_of
 from moo_nas.programs.vocabulary import Vocabulary
@@ -88,6 +90,19 @@ class LayerSpace(Vocabulary):
 
     def show(self, phenotype: Program) -> str:
         return syntax.write(self._program(self._repaired(_steps(phenotype))))
+
+    def drawn_form(self, program: Program) -> Program:
+        """Without the stem and head that it would be given anyway."""
+        steps, text = _steps(program), self.show(program)
+        for position in reversed(range(len(steps))):
+            if steps[position].name in ("whiten", "gmp"):
+                fewer = without(steps, position)
+                steps = fewer if self.show(self._program(fewer)) == text else steps
+        return self._program(steps)
+
+    def spellings(self, phenotype: Program) -> Iterator[Either]:
+        for program in dict.fromkeys([self.drawn_form(phenotype), phenotype]):
+            yield network_spellings(_steps(program))
 
     def grammar(self, source: str | None) -> str:
         name = str(source or self.usual_grammar).lower()

@@ -117,6 +117,7 @@ def ends_in_a_tiny_space(algorithm: Algorithm) -> None:
             pop_size=20,
             evaluations=400,
             settings={"ge.codon_rate": 0.5},
+            cache=False,  # With the cache, the run would end once it had tried every sentence.
         )
         assert result.F.tolist() == front, f"the front is {result.F.tolist()}"
         assert result.evaluations == 400 and (result.failures > 0) == (len(front) > 1), "failures are miscounted"

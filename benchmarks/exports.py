@@ -1,6 +1,6 @@
 """Export networks of `digits` in every form, and score the files in a process that cannot import moo-nas.
 
-python benchmarks/exports.py [NETWORK ...]
+python benchmarks/exports.py        about two minutes
 """
 
 import subprocess
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from tables import write_table
 
 from moo_nas import get_problem
 
@@ -40,21 +41,25 @@ for name in sys.argv[1:]:
 """
 
 
-def main(networks: list[str]) -> None:
-    problem = get_problem("digits", epochs=4)
-    problem.evaluator(1, None)
-    parts, reported = problem.parts, problem.test(networks)[:, 0]
+def scored(problem, texts):
+    """A row for each network: its reported held-out accuracy, each form's, and the sizes for LiteRT."""
+    parts, reported = problem.parts, problem.test(texts)[:, 0]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.savez(folder / "test.npz", x=parts.images[parts.test], y=parts.labels[parts.test])
-        files = [problem.export(text, folder / f"{n}{form}")[0] for n, text in enumerate(networks) for form in FORMS]
-        scored = subprocess.run([sys.executable, "-c", SCORE, *files], cwd=folder, capture_output=True, check=True)
-        results = iter(zip(files, map(float, scored.stdout.split()), strict=True))
-        for text, accuracy in zip(networks, reported, strict=True):
-            print(f"{text}\n  {'reported':13}{accuracy:.4f}")
-            for form, (file, measured) in zip(FORMS, results, strict=False):
-                print(f"  {form:13}{measured:.4f}  {file.stat().st_size / 1000:,.0f} kB")
+        files = [problem.export(text, folder / f"{n}{form}")[0] for n, text in enumerate(texts) for form in FORMS]
+        printed = subprocess.run([sys.executable, "-c", SCORE, *files], cwd=folder, capture_output=True, check=True)
+        sizes = np.reshape([file.stat().st_size / 1000 for file in files], (-1, len(FORMS)))
+    accuracies = np.array(printed.stdout.split(), float).reshape(sizes.shape)
+    return [
+        {"Network": f"`{text}`", "Reported": f"{expected:.4f}"}
+        | {f"`{form}`": f"{accuracy:.4f}" for form, accuracy in zip(FORMS, found, strict=True)}
+        | {"`.tflite`, kB": f"{size[-2]:,.0f}", "int8, kB": f"{size[-1]:,.0f}"}
+        for text, expected, found, size in zip(texts, reported, accuracies, sizes, strict=True)
+    ]
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or NETWORKS)
+    digits = get_problem("digits", final_epochs=10, transforms="shift,light")
+    digits.evaluator(1, None)
+    write_table("images", "layers", scored(digits, NETWORKS))

@@ -5,13 +5,16 @@
 | Job                      | What                                                                  | Core-minutes |
 | default:cifar10:tree:1   | `benchmark --algo pesa2` with the default preset: set, genome, seed   | 5 to 12      |
 | hand:mnist               | The hand-written network on the images of a final training            | 2            |
+| exports:cifar10:tree:1   | Every exported form of that run's choice                              | 1            |
+| recipe                   | The hand-written network for ten epochs on CIFAR-10, with three seeds | 1            |
 | params:1                 | `accuracy,params` on CIFAR-10 beside the family, all for 30 epochs    | 10           |
 | random:1                 | The default engine against `random` at 16x16, in equal processor time | 2            |
 | saving:eurosat:1         | The default plan against a search that trains each candidate in full  | 10, then 2   |
 | seconds:20               | How long `--seconds` takes on CIFAR-10. For an idle machine           | Its seconds  |
 | cores                    | How busy the cores are in a final training. For an idle machine       | 1            |
 
-Each finished job's figures are kept in docs/results/images.json, and only the last two are ever done again.
+Each finished job's figures are kept in docs/results/images.json, and only `recipe` and the last two are
+ever done again.
 The jobs share the store of trainings in `--work`, so one that is interrupted loses little.
 """
 
@@ -26,6 +29,7 @@ import moocore
 import numpy as np
 import pandas as pd
 import psutil
+from exports import scored
 from tables import RESULTS, write_table
 
 from moo_nas import get_problem, optimize, start
@@ -90,8 +94,9 @@ class Profiled(Executor):
 
 
 class Jobs:
-    def __init__(self, data, work, count):
+    def __init__(self, data, work, count, figures):
         self.data, self.work, self.count = data, work, count
+        self.figures = figures
         self.pool = workers.local_workers(count)
 
     def problem(self, name, store="trainings.sqlite", **settings):
@@ -127,6 +132,17 @@ class Jobs:
     def hand(self, name):
         problem = self.problem(name, f"{name}.sqlite", final_epochs=10)
         return {"accuracy": problem.test([HAND_WRITTEN])[0, 0]}
+
+    def exports(self, name, *run):
+        network = self.figures[":".join(["default", name, *run])]["network"]
+        return {"Images": name, **scored(self.problem(name, f"{name}.sqlite"), [network])[0]}
+
+    def recipe(self):
+        settings = {"epochs": 10, "final_epochs": 0, "transforms": "mirror,shift", "mirror_average": False}
+        with tempfile.TemporaryDirectory() as folder:
+            problems = [self.problem("cifar10", Path(folder) / "store", training_seed=n, **settings) for n in range(3)]
+            trainings = [each.train_finally([each.candidate(HAND_WRITTEN).network])[0] for each in problems]
+        return [[each.held_out[0], each.setup + each.seconds.sum()] for each in trainings]
 
     def params(self, seed):
         problem = self.problem("cifar10", "cifar10.sqlite", objectives="accuracy,params", final_epochs=FULL_EPOCHS)
@@ -220,6 +236,15 @@ def profile_rows(figures):
             yield {"Images": name, "Genome": representation, "Core-minutes": minutes, "In training steps": share}
 
 
+def exports_rows(figures):
+    return of_kind(figures, "exports").values()
+
+
+def recipe_rows(figures):
+    for seed, (accuracy, seconds) in enumerate(figures.get("recipe", [])):
+        yield {"Seed": seed, "Held-out accuracy": f"{accuracy:.3f}", "Processor seconds": f"{seconds:.0f}"}
+
+
 def params_rows(figures):
     for (seed,), run in of_kind(figures, "params").items():
         for accuracy, size in run["family"]:
@@ -304,16 +329,16 @@ def main():
 
     for job in arguments.jobs:
         kind, *parts = job.split(":")
-        if job not in kept() or kind in ("seconds", "cores"):
-            jobs = Jobs(arguments.data, arguments.work, arguments.workers)
+        if job not in kept() or kind in ("recipe", "seconds", "cores"):
+            jobs = Jobs(arguments.data, arguments.work, arguments.workers, kept())
             with jobs.pool:
                 done = {job: getattr(jobs, kind)(*parts)}
             print(done, flush=True)
             lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in sorted((kept() | done).items()))
             arguments.figures.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    for rows in (default_rows, profile_rows, params_rows, random_rows, saving_rows, seconds_rows, cores_rows):
-        if table := list(rows(kept())):
-            write_table("images", rows.__name__.removesuffix("_rows"), table)
+    for name, rows in globals().items():
+        if name.endswith("_rows") and (table := list(rows(kept()))):
+            write_table("images", name.removesuffix("_rows"), table)
 
 
 if __name__ == "__main__":

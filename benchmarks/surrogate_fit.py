@@ -5,7 +5,8 @@ import time
 
 import numpy as np
 
-from moo_nas.evaluation.training.forecast import CurveForecast, EarlyFeatures, SemanticForecast, quality
+from moo_nas.evaluation.training.forecast import EarlyFeatures, quality
+from moo_nas.evaluation.training.rules import RULES
 
 random = np.random.default_rng(0)
 skill = random.uniform(0.2, 0.9, (330, 1))
@@ -15,9 +16,9 @@ early = skill / 2 + random.normal(0, 0.02, skill.shape)
 everything = EarlyFeatures(early, early, random.normal(size=(330, 6)), semantics)
 seen, unseen = (EarlyFeatures(*(field[rows] for field in everything)) for rows in (slice(300), slice(300, None)))
 
-for forecast in (CurveForecast, SemanticForecast):
+for name in ("staged", "thesis"):
     start = time.perf_counter()
-    model = forecast(seen, skill[:300])
+    model = RULES[name].fit(seen, skill[:300])
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     tau = quality(model.predict(unseen)[0][:, 0], skill[300:, 0])["tau"]
-    print(f"{forecast.__name__}: {seconds:.1f} s, process peak so far {peak:.2f} GB, tau on 30 unseen {tau:.2f}")
+    print(f"{name}: {seconds:.1f} s, process peak so far {peak:.2f} GB, tau on 30 unseen {tau:.2f}")

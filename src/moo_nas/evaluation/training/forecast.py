@@ -18,13 +18,14 @@ class EarlyFeatures(NamedTuple):
     """Their mean over the last two epochs, which is steadier."""
     curve: Floats
     """The losses and the validation accuracy: now, and how they moved over the latter half of the epochs."""
-    semantics: Array
+    traits: Array
+    """Its semantics or the features of its architecture, as the rule has it."""
 
     @classmethod
-    def of(cls, training: TrainingRecord, measures: list[int]) -> "EarlyFeatures":
+    def of(cls, training: TrainingRecord, measures: list[int], traits: Array) -> "EarlyFeatures":
         scores, signals = training.scores[:, measures], training.signals
         curve = np.concatenate([signals[-1], signals[-1] - signals[(training.epochs - 1) // 2]])
-        return cls(scores[-1], scores[-2:].mean(axis=0), curve, training.probes[-1].copy())
+        return cls(scores[-1], scores[-2:].mean(axis=0), curve, traits)
 
     @classmethod
     def stacked(cls, early: list["EarlyFeatures"]) -> "EarlyFeatures":
@@ -35,25 +36,24 @@ class SemanticForecast:
     """The thesis's model: KPLS from the semantics to the final score, one for each objective."""
 
     def __init__(self, seen: EarlyFeatures, finals: Floats) -> None:
-        self._models = [Kpls(seen.semantics, final) for final in finals.T]
+        self._models = [Kpls(seen.traits, final) for final in finals.T]
 
     def predict(self, early: EarlyFeatures) -> tuple[Floats, Floats]:
         """Means and standard deviations, each (networks, objectives)."""
-        return _predictions(self._models, early.semantics)
+        return _predictions(self._models, early.traits)
 
 
 class CurveForecast:
-    """KPLS of what training will still add to the level, from the curve and the semantics' main components.
+    """KPLS of what training will still add to the level, from the curve and the traits together.
 
     Where the model knows nothing it predicts the mean gain, and so ranks networks as their early scores do.
     """
 
-    _COMPONENTS, _NOISE = 3, 0.3
+    _NOISE = 0.3
 
-    def __init__(self, seen: EarlyFeatures, finals: Floats) -> None:
-        semantics = seen.semantics[-MAX_ROWS:].astype(float)
-        # Thousands of outputs would drown the few numbers of the curve.
-        self._axes = np.linalg.svd(semantics - semantics.mean(axis=0), full_matrices=False)[2][: self._COMPONENTS]
+    def __init__(self, seen: EarlyFeatures, finals: Floats, components: int | None = None) -> None:
+        """With `components`, it reads only so many principal components of the traits."""
+        self._axes = np.eye(seen.traits.shape[1]) if components is None else _principal_axes(seen.traits, components)
         self._models = [Kpls(self._inputs(seen), gain, nugget=self._NOISE) for gain in (finals - seen.level).T]
 
     def predict(self, early: EarlyFeatures) -> tuple[Floats, Floats]:
@@ -61,7 +61,12 @@ class CurveForecast:
         return early.level + gain, spread
 
     def _inputs(self, early: EarlyFeatures) -> Floats:
-        return np.hstack([early.level, early.curve, early.semantics @ self._axes.T])
+        return np.hstack([early.level, early.curve, early.traits @ self._axes.T])
+
+
+def _principal_axes(rows: Array, count: int) -> Floats:
+    latest = rows[-MAX_ROWS:].astype(float)
+    return np.asarray(np.linalg.svd(latest - latest.mean(axis=0), full_matrices=False)[2][:count])
 
 
 def _predictions(models: list[Kpls], inputs: Array) -> tuple[Floats, Floats]:

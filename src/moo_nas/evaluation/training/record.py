@@ -74,6 +74,10 @@ class Trainable(Protocol):
     def depth(self) -> int: ...
 
     @property
+    def features(self) -> dict[str, float]:
+        """Of its architecture."""
+
+    @property
     def kinds(self) -> list[str]:
         """The kind of each layer."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.evaluation.training import promotion
 from moo_nas.evaluation.training.forecast import CurveForecast, EarlyFeatures, SemanticForecast
+from moo_nas.evaluation.training.record import Trainable, TrainingRecord
 
 
 class Forecast(Protocol):
@@ -34,13 +35,17 @@ class Rule(Protocol):
     fewest: int
     """Until so many networks are measured, the learning curve stands in for the model."""
 
+    def traits(self, network: Trainable, training: TrainingRecord) -> Array:
+        """What the model reads of a network beside its learning curve. By default, the semantics."""
+        return np.array(training.probes[-1])
+
     def fit(self, seen: EarlyFeatures, finals: Floats) -> Forecast: ...
 
     def acquisition(self, predictions: Predictions) -> Floats:
         """Higher for the networks that should go on."""
 
 
-class Thesis:
+class Thesis(Rule):
     """NeuroLGP-SM (Stapleton's thesis, 5.3.2)."""
 
     stages: tuple[float, ...] = (1 / 3,)
@@ -61,8 +66,8 @@ class Thesis:
         return np.where(gains > 0, gains, misses)
 
 
-class Staged:
-    """Successive halving, steered by a forecast that corrects the learning curve."""
+class Staged(Rule):
+    """Successive halving, steered by a forecast from the learning curve and the semantics. Release 0.1.0's."""
 
     stages: tuple[float, ...] = (0.1, 1 / 3)
     promote = 0.4
@@ -70,11 +75,21 @@ class Staged:
     fewest = 4
 
     def fit(self, seen: EarlyFeatures, finals: Floats) -> Forecast:
-        return CurveForecast(seen, finals)
+        return CurveForecast(seen, finals, 3)  # Thousands of outputs would drown the few numbers of the curve.
 
     def acquisition(self, predictions: Predictions) -> Floats:
         mean, spread, measured, trained, _ = predictions
         return promotion.lead(mean + 0.5 * spread, np.vstack([mean, measured]), trained)
 
 
-RULES: dict[str, Rule] = {"staged": Staged(), "thesis": Thesis()}
+class Joint(Staged):
+    """The same, with the architecture in place of the semantics."""
+
+    def traits(self, network: Trainable, training: TrainingRecord) -> Array:
+        return np.array([*network.features.values()])
+
+    def fit(self, seen: EarlyFeatures, finals: Floats) -> Forecast:
+        return CurveForecast(seen, finals)
+
+
+RULES: dict[str, Rule] = {"joint": Joint(), "staged": Staged(), "thesis": Thesis()}

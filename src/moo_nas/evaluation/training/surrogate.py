@@ -32,7 +32,7 @@ class Surrogate(Settings):
     """`surrogate.*`."""
 
     model: Literal["kpls"] = setting("kpls", "What predicts final scores")
-    rule: Literal["staged", "thesis"] = setting("staged", "The paper preset has the thesis's")
+    rule: Literal["joint", "staged", "thesis"] = setting("joint", "The paper preset has the thesis's")
     stages: tuple[float, ...] | None = setting(None, "Where training pauses, as shares of the epochs")
     promote: float | None = setting(None, "The share of networks that go on at each stage", 0.01, 1)
     preselect: bool = setting(False, "Start from the best of five populations, after the first stage")
@@ -109,9 +109,7 @@ class SurrogateEvaluator(TrainingEvaluator):
         self, stage: int, candidates: dict[str, Candidate], trainings: dict[str, TrainingRecord], batch: int
     ) -> dict[str, Assessment]:
         """The assessments of the networks that stop at this stage."""
-        early = EarlyFeatures.stacked(
-            [EarlyFeatures.of(training, self.task.measures) for training in trainings.values()]
-        )
+        early = EarlyFeatures.stacked([self._early(candidates[key], training) for key, training in trainings.items()])
         started = time.thread_time()
         try:
             mean, spread = self._forecast(stage, early)
@@ -173,8 +171,11 @@ class SurrogateEvaluator(TrainingEvaluator):
         for key, training in trainings.items():
             if not training.failure:
                 self.seen.measured[key] = candidates[key].values(self.scores(training))
-                self.seen.early[key] = [EarlyFeatures.of(training.until(at), self.task.measures) for at in self.stages]
+                self.seen.early[key] = [self._early(candidates[key], training.until(at)) for at in self.stages]
         return {key: Assessment(training) for key, training in trainings.items()}
+
+    def _early(self, candidate: Candidate, training: TrainingRecord) -> EarlyFeatures:
+        return EarlyFeatures.of(training, self.task.measures, self.rule.traits(candidate.network, training))
 
     def _bar(self, stage: int, batch: int) -> tuple[float, float]:
         share = batch / (len(self.stages) + 1)

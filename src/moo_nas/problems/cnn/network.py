@@ -8,6 +8,10 @@ from typing import Any
 Shape = tuple[int, ...]
 """(height, width, channels), or (units,) once flattened."""
 
+_COUNTED = ("conv", "depthwise", "batchnorm", "dropout", "dense", "maxpool", "avgpool", "add", "concat")
+_SCALES = 4
+"""A map's scale is how often the image was halved to give it."""
+
 
 class ShapeError(ValueError):
     """A layer cannot take the input that it is given."""
@@ -156,6 +160,27 @@ class Network:
             for layer in self.layers
         ]
         return ";".join([*lines, f"lr {self.learning_rate!r}"]).replace(" ", "")
+
+    @functools.cached_property
+    def features(self) -> dict[str, float]:
+        """What a model of the scores reads, mostly as logarithms. All networks have the same names, in one order."""
+        sizes = {"params": self.params, "flops": self.flops, "activations": self.activations, "depth": self.depth}
+        sizes |= dict.fromkeys([*_COUNTED, "strided"], 0)
+        sizes |= {f"{what} at scale {scale}": 0 for scale in range(_SCALES) for what in ("flops", "width")}
+        side = max(next(iter(self.layers)).shape[:2])
+        for layer in self.layers:
+            if layer.kind in _COUNTED:
+                sizes[layer.kind] += 1
+            if len(layer.shape) == 3:
+                sizes["last side"], sizes["last width"] = max(layer.shape[:2]), layer.shape[2]
+            if layer.kind == "conv":
+                scale = min(round(math.log2(side / sizes["last side"])), _SCALES - 1)
+                sizes["strided"] += layer.options.get("strides", 1) > 1
+                sizes[f"flops at scale {scale}"] += layer.flops
+                sizes[f"width at scale {scale}"] = max(sizes[f"width at scale {scale}"], layer.shape[2])
+        # A scale that is absent should lie near a cheap one, and not as far off as log(0).
+        sizes |= {name: size // 10_000 for name, size in sizes.items() if name.startswith("flops at")}
+        return {name: math.log1p(size) for name, size in sizes.items()} | {"rate": math.log(self.learning_rate)}
 
     @functools.cached_property
     def depths(self) -> dict[Layer, int]:

@@ -129,6 +129,10 @@ class CNNProblem(Problem):
         network = self.space.network(self.space.parse(phenotype) if isinstance(phenotype, str) else phenotype)
         return Candidate(network, lambda: np.array([self._known(network, name) for name in self.settings.objectives]))
 
+    def free_objectives(self, phenotype: Program) -> Mapping[str, float]:
+        network = self.space.network(phenotype)
+        return {"params": network.params, "flops": network.flops}
+
     @functools.cached_property
     def transforms(self) -> tuple[str, ...]:
         """What training does to the images. Unless the user has said, a trial on the validation images decides."""
@@ -210,7 +214,7 @@ class CNNProblem(Problem):
         if surrogate is None:
             evaluator = TrainingEvaluator(task)
         else:
-            rule = "thesis" if self.preset == "paper" else "staged"
+            rule = "thesis" if self.preset == "paper" else "staged" if self.settings.edition == 1 else "joint"
             evaluator = SurrogateEvaluator(task, Surrogate.of({"rule": rule, **surrogate}))
         self._announce()
         return evaluator

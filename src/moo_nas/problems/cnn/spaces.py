@@ -1,5 +1,6 @@
 """The spaces of networks: which layers evolution draws, and how a program becomes a complete classifier."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from itertools import product
 from typing import ClassVar
 
 from moo_nas.core.errors import UserError
+from moo_nas.core.spaces import Features
 from moo_nas.problems.cnn import blocks, syntax
 from moo_nas.problems.cnn import network as layers
 from moo_nas.problems.cnn.network import Layer, Network, Shape, ShapeError
@@ -64,12 +66,23 @@ class LayerSpace(Vocabulary):
     def network(self, program: Program) -> Network:
         """The classifier, head included. One that is impossible or over a cap is a `UserError`."""
         try:
-            network = self._built(self._repaired(_steps(program)))
+            network = _network(self, program)
         except ShapeError as error:
             raise UserError(str(error)) from None
         if name := self.caps.exceeded(network.params, network.flops, network.activations):
             raise UserError(f"the network is over the cap cnn.max_{name}={getattr(self.caps, name):,.0f}")
         return network
+
+    def features(self, phenotypes: Sequence[Program]) -> Features:
+        """Those of the network that is trained, so they are the same for every representation."""
+
+        def of(program: Program) -> dict[str, float]:
+            try:
+                return _network(self, program).features
+            except ShapeError:
+                return {}
+
+        return list(map(of, phenotypes))
 
     def misfit(self, program: Program) -> int:
         """The first layer that cannot take its input, or that takes the network over a cap."""
@@ -257,6 +270,11 @@ class ChainSpace(ValidSpace):
         flat = layers.flatten(output)
         units = [units for limit, units in self._UNITS_BELOW.items() if flat.shape[0] < limit]
         return layers.dense(layers.dropout(flat, 0.2), units[0]) if units else flat
+
+
+@functools.lru_cache(maxsize=1024)
+def _network(space: LayerSpace, program: Program) -> Network:
+    return space._built(space._repaired(_steps(program)))
 
 
 def _steps(program: Program) -> list[Step]:

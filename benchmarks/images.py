@@ -10,6 +10,7 @@
 | params:1                 | `accuracy,params` on CIFAR-10 beside the family, all for 30 epochs    | 10           |
 | random:1                 | The default engine against `random` at 16x16, in equal processor time | 2            |
 | saving:eurosat:1         | The default plan against a search that trains each candidate in full  | 10, then 2   |
+| forecast:eurosat         | The promotion rules' models, on the curves that `saving` has recorded | 1            |
 | seconds:20               | How long `--seconds` takes on CIFAR-10. For an idle machine           | Its seconds  |
 | cores                    | How busy the cores are in a final training. For an idle machine       | 1            |
 
@@ -19,6 +20,7 @@ The jobs share the store of trainings in `--work`, so one that is interrupted lo
 """
 
 import argparse
+import itertools
 import json
 import tempfile
 import time
@@ -34,6 +36,8 @@ from tables import RESULTS, write_table
 
 from moo_nas import get_problem, optimize, start
 from moo_nas.evaluation.training import workers
+from moo_nas.evaluation.training.forecast import CurveForecast, EarlyFeatures, quality
+from moo_nas.evaluation.training.rules import RULES
 from moo_nas.execution.executor import Executor
 from moo_nas.study import run_study
 
@@ -47,6 +51,7 @@ HAND_WRITTEN = "stage(24) stage(48) stage(96)"
 SMALL = {"size": 16, "shares": (0.5, 0.25, 0.25), "train_images": 2000, "test_images": 1000, "max_flops": 8_000_000}
 TRANSFORMS = {"cifar10": "mirror,shift", "eurosat": "mirror,flip,transpose,shift"}
 EQUAL_SECONDS, FULL_EPOCHS = 50, 30
+BLOCKS = "residual", "separable"
 TWO_STAGES = """
 <network> ::= stage(<few>, <block>, 1, <reduction>) stage(<many>, <block>)
 <few> ::= 8 | 16 | 32
@@ -168,12 +173,37 @@ class Jobs:
             logs[engine] = np.column_stack([rows[:, 0].cumsum(), rows[:, 1:]]).round(3).tolist()
         return logs
 
+    def small(self, name, **settings):
+        return self.problem(
+            name, transforms=TRANSFORMS[name], final_epochs=FULL_EPOCHS, family=False, **SMALL, **settings
+        )
+
+    def forecast(self, name):
+        """Kendall's tau with the final accuracy, for models that know 12 other networks: the mean of 20 draws."""
+        problem, taus = self.small(name, epochs=FULL_EPOCHS), {}
+        choices = itertools.product((8, 16, 32), BLOCKS, ("maxpool", "stride"), (32, 96), BLOCKS)
+        networks = [problem.candidate("stage({}, {}, 1, {}) stage({}, {})".format(*each)).network for each in choices]
+        curves = list(zip(networks, problem.trainings.train(networks, FULL_EPOCHS), strict=True))
+        finals = np.array([training.scores[-1, :1] for _, training in curves])
+        models = {
+            "early score": (lambda network, training: np.zeros(1), None),
+            "curve": (lambda network, training: np.zeros(1), CurveForecast),
+            **{f"`{rule}`": (RULES[rule].traits, RULES[rule].fit) for rule in ("thesis", "staged", "joint")},
+        }
+        for (model, (traits, fit)), epochs, draw in itertools.product(models.items(), (3, 10), range(20)):
+            early = [EarlyFeatures.of(t.until(epochs), [0], traits(n, t.until(epochs))) for n, t in curves]
+            known, rest = np.split(np.random.default_rng(draw).permutation(len(curves)), [12])
+            seen, unseen = (EarlyFeatures.stacked([early[row] for row in rows]) for rows in (known, rest))
+            predicted = fit(seen, finals[known]).predict(unseen)[0] if fit else unseen.level
+            tau = quality(predicted[:, 0], finals[rest, 0])["tau"] or 0
+            taus.setdefault(str(epochs), {}).setdefault(model, []).append(tau)
+        return {epochs: {model: np.mean(each) for model, each in row.items()} for epochs, row in taus.items()}
+
     def saving(self, name, seed):
-        same = {**SMALL, "transforms": TRANSFORMS[name], "final_epochs": FULL_EPOCHS, "family": False}
         modes = {"default": ("auto", {}), "plain": ("nsga2", {"epochs": FULL_EPOCHS, "finalists": 0})}
         figures = {}
         for mode, (engine, settings) in modes.items():
-            problem, grammar = self.problem(name, **same, **settings), {"ge.grammar": TWO_STAGES}
+            problem, grammar = self.small(name, **settings), {"ge.grammar": TWO_STAGES}
             optimize(problem, engine, "ge", seed=int(seed), settings=grammar)
             started = time.process_time()
             result = optimize(problem, engine, "ge", seed=int(seed), settings=grammar)
@@ -296,6 +326,12 @@ def saving_rows(figures):
                 "Processor seconds": f"{ours.seconds.mean():.0f} against {plain.seconds.mean():.0f}",
                 "Share": f"{ours.seconds.sum() / plain.seconds.sum():.2f}",
             }
+
+
+def forecast_rows(figures):
+    for (name,), run in of_kind(figures, "forecast").items():
+        for epochs, taus in run.items():
+            yield {"Images": name, "Epochs": epochs, **{model: f"{tau:.2f}" for model, tau in taus.items()}}
 
 
 def seconds_rows(figures):

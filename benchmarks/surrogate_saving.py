@@ -19,13 +19,13 @@ MODES = {
     "full training": ("nsga2", None, {}),
     "thesis": ("nsga2", "kpls", {"surrogate.rule": "thesis"}),
     "thesis, pre-selection": ("nsga2", "kpls", {"surrogate.rule": "thesis", "surrogate.preselect": True}),
-    "default": ("nsga2", "kpls", {}),
+    "staged": ("nsga2", "kpls", {}),
 }
 IMAGES = {"size": 16, "epochs": 30, "batch_size": 64, "shares": (0.5, 0.25, 0.25), "train_images": 2000}
 IMAGES |= {"validation_images": 1000, "test_images": 1000, "max_flops": 2_000_000, "edition": 1}
 EXPERIMENTS = {
     "cifar10": ("ge", {"ge.grammar": "small"}, 20, list(MODES)),
-    "eurosat": ("lgp", {}, 2, ["default", "full training"]),
+    "eurosat": ("lgp", {}, 2, ["staged", "full training"]),
 }
 
 

@@ -135,3 +135,28 @@ def test_quality_matches_scikit_learn():
     expected = {"tau": 4 / 6, "mse": mean_squared_error(actual, predicted), "r2": r2_score(actual, predicted)}
     assert quality(predicted, actual) == pytest.approx(expected)
     assert quality(predicted[:0], actual[:0]) == dict.fromkeys(expected)
+
+
+def test_the_joint_rule_learns_what_an_architecture_will_still_gain(stand_in):
+    """Early scores say nothing here: all that counts is the width, and it shows only late."""
+    problem = stand_in(edition=2, final_epochs=0, finalists=0)
+    early = problem.trainer
+
+    class Late:
+        key = "late"
+
+        def __call__(self, job):
+            training, state = early(job)
+            training.scores[20:] += 0.1 * job.network.features["last width"] - 0.3
+            return training, state
+
+    early.noise, problem.trainer = 0.001, Late()
+    widths = np.random.default_rng(0).permutation(np.arange(2, 62))
+    errors = {}
+    for chosen in ({}, {"rule": "staged"}):
+        evaluator = problem.evaluator(None, {"promote": 1, **chosen})
+        for batch in widths.reshape(2, -1):
+            evaluator.evaluate([f"conv({width})" for width in batch], False)
+        report = evaluator.report()["surrogate"]
+        errors[report["rule"]] = report["objectives"]["accuracy"]["mse"]
+    assert errors["joint"] < errors["staged"] / 4

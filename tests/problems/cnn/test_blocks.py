@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,17 @@ def test_blocks_agree_with_keras():
         assert model.count_params() == built.params
         for layer, number in list(built.layers.items())[1:]:
             assert model.get_layer(f"{layer.kind}_{number}").output.shape[1:] == layer.shape
+
+
+def test_a_model_reads_the_network_that_is_trained():
+    problem = get_problem("digits")
+    texts = "stage(16, separable, 1, stride) stage(32)", "whiten stage(16, separable, 1, stride) stage(32) gmp"
+    programs = [problem.space.parse(text) for text in (*texts, "flatten conv(8)")]
+    short, spelt, impossible = problem.space.features(programs)
+    assert (short, impossible) == (spelt, {})
+    counts = {
+        name: round(math.expm1(short[name])) for name in ("strided", "depthwise", "width at scale 1", "last side")
+    }
+    assert counts == {"strided": 1, "depthwise": 2, "width at scale 1": 32, "last side": 2}
+    network = problem.candidate(texts[0]).network
+    assert problem.free_objectives(programs[0]) == {"params": network.params, "flops": network.flops}

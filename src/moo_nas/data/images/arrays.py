@@ -30,6 +30,20 @@ class Stack(NamedTuple):
     classes: tuple[str, ...] = ()
     scale: Scale | None = None
 
+    def numbered(self, source: object) -> tuple[NDArray[np.int64], list[str]]:
+        """Each image's position among the classes that occur, and their names."""
+        values, labels = np.unique(self.labels, return_inverse=True)
+        if not (self.classes and values.dtype.kind in "ui"):
+            return labels, [str(value) for value in values]
+        if values[0] >= 0 and values[-1] < len(self.classes):
+            return labels, [self.classes[value] for value in values]
+        if len(values) == len(self.classes):
+            return labels, list(self.classes)
+        raise UserError(
+            f"{source} has {len(self.classes)} class names but labels from {values[0]} to {values[-1]}.\n"
+            "Check that it is the right file, and that labels count the class names from 0."
+        )
+
 
 def read_digits() -> Stack:
     """scikit-learn's digits, with their 17 grey levels spread from 0 to 255."""

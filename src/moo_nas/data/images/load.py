@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moo_nas.core.errors import UserError, notices
-from moo_nas.data.files import existing, open_files
+from moo_nas.data.files import Files, existing, open_files
 from moo_nas.data.images import arrays, layouts, pictures
 from moo_nas.data.images.imageset import ImageSet
 from moo_nas.data.images.lists import with_lists
@@ -76,21 +76,39 @@ def load_unlabelled(path: str | Path, shape: Shape, scale: Scale | None = None) 
     return [str(row) for row in range(len(images))], images
 
 
+def load_labelled(name_or_path: str, shape: Shape, scale: Scale | None) -> arrays.Stack:
+    """Images to score a model on, scaled as its training images were. Of arrays in parts, only the last part."""
+    if name_or_path in FULL_SIZES and not Path(name_or_path).exists():
+        height, width, _ = shape
+        return read_published(name_or_path, None, height if height == width else None, max(height, width), RULES)
+    if (root := existing(name_or_path)).suffix.lower() != ".npz":
+        with open_files(root) as files:
+            return pictures.read_pictures(root, files, _layout(root, files, RULES), shape, scale)
+    whole, last_part = arrays.read_npz(root, RULES), arrays.read_unlabelled(root, scale)
+    if (count := len(last_part)) < len(whole.labels):
+        notices.info(f"Only the {'test' if whole.test.any() else 'validation'} part of {name_or_path} is scored.")
+    return arrays.Stack(last_part, whole.labels[-count:], np.ones(count, bool), classes=whole.classes)
+
+
+def _layout(root: Path, files: Files, rules: int) -> layouts.Layout:
+    paths = pictures.picture_names(files)
+    layout = (
+        with_lists(layouts.class_folders(paths), paths, files) if rules > 1 else layouts.former_class_folders(paths)
+    )
+    if not layout:
+        raise UserError(
+            f"{root} has no class folders with images in them.\nPut each class's images in a folder of its own, "
+            "such as cats/1.png and dogs/1.jpg, or list them in a labels.csv with the columns file and label."
+        )
+    if loose := [path for path in paths if path not in layout]:
+        notices.warning(f"Left out {len(loose):,} images that are in no class, such as {loose[0]}.")
+    return layout
+
+
 def _read_folders(root: Path, size: int | None, largest: int, groups: str | None, rules: int) -> arrays.Stack:
     with open_files(root) as files:
-        paths = pictures.picture_names(files)
-        if rules > 1:
-            layout = with_lists(layouts.class_folders(paths), paths, files)
-        else:
-            layout = layouts.former_class_folders(paths)
-        if not layout:
-            raise UserError(
-                f"{root} has no class folders with images in them.\nPut each class's images in a folder of its own, "
-                "such as cats/1.png and dogs/1.jpg, or list them in a labels.csv with the columns file and label."
-            )
-        if loose := [path for path in paths if path not in layout]:
-            notices.warning(f"Left out {len(loose):,} images that are in no class, such as {loose[0]}.")
-        shape, scale = pictures.survey(root, {path: files[path] for path in paths if path in layout}, rules)
+        layout = _layout(root, files, rules)
+        shape, scale = pictures.survey(root, {path: files[path] for path in files if path in layout}, rules)
         stack = pictures.read_pictures(root, files, layout, choose_shape(shape, size, largest), scale)
     if groups is None and rules > 1:
         return _with_subjects(stack, dict(sorted(layout.items())))
@@ -139,18 +157,7 @@ def _numbered(keys: Sequence[Hashable]) -> NDArray[np.int64]:
 
 
 def _number_classes(stack: arrays.Stack, name: str) -> tuple[NDArray[np.int64], tuple[str, ...]]:
-    values, labels = np.unique(stack.labels, return_inverse=True)
-    classes = [str(value) for value in values]
-    if stack.classes and values.dtype.kind in "ui":
-        if values[0] >= 0 and values[-1] < len(stack.classes):
-            classes = [stack.classes[value] for value in values]
-        elif len(values) == len(stack.classes):
-            classes = list(stack.classes)
-        else:
-            raise UserError(
-                f"{name} has {len(stack.classes)} class names but labels from {values[0]} to {values[-1]}.\n"
-                "Check that it is the right file, and that labels count the class names from 0."
-            )
+    labels, classes = stack.numbered(name)
     if len(classes) < 2:
         raise UserError(f"{name} has only one class, {classes[0]!r}. Bring images of at least two.")
     spellings: dict[str, str] = {}

@@ -62,7 +62,7 @@ def start(
 ) -> Run:
     """Set up a run without starting it, for `ask` and `tell`. The options are those of `resolve`."""
     run = Run(partial(resolve, problem, algorithm, representation, **options))
-    _explain_batch(run.configuration)
+    explain_batch(run.configuration)
     return run
 
 
@@ -181,7 +181,8 @@ def _surrogate(problem: Problem, model: str | None, chosen: Mapping[str, Any]) -
     return {"model": model, **section(chosen, "surrogate")}
 
 
-def _explain_batch(configuration: Configuration) -> None:
+def explain_batch(configuration: Configuration) -> None:
+    """Say which batch a steady-state engine took, or that a batch or some workers are of no use."""
     label, options, brood = configuration.algorithm.label, configuration.options, configuration.brood
     if options.batch is None and configuration.batch > 1:
         notices.warning(

@@ -98,7 +98,8 @@ def load_task(name: str, data: str | Path | None = None) -> PublishedTable:
     columns = task.columns.split()
     texts = {name: bundled(task.bundled).read_text()} if task.bundled else published_text(name, data)
     source, expected = " with ".join(texts), f"the UCI file of {name}"
-    rows = [line.replace(",", " ").split() for text in texts.values() for line in _lines(text)[task.header :]]
+    files = [[line for line in text.splitlines() if line.strip()] for text in texts.values()]
+    rows = [line.replace(",", " ").split() for lines in files for line in lines[task.header :]]
     if any(len(row) != len(columns) for row in rows):
         raise damaged(source, expected)
     if len(rows) != task.rows:
@@ -117,7 +118,3 @@ def load_task(name: str, data: str | Path | None = None) -> PublishedTable:
     speakers = [row[0].rpartition("_")[0] for row in rows]
     groups = np.unique(speakers, return_inverse=True)[1] if columns[0] == "take" else None
     return PublishedTable(name, features, positive, tuple(columns[index] for index in kept), task.classes, groups)
-
-
-def _lines(text: str) -> list[str]:
-    return [line for line in text.splitlines() if line.strip()]

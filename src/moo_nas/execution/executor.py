@@ -1,7 +1,6 @@
 """The one way to have work done elsewhere. Candidates, trainings and a study's runs all go through it."""
 
 import itertools
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any, Self
@@ -13,20 +12,19 @@ class WorkerLost(Exception):
     """A task crashed its process, or ran out of time. The message says which."""
 
 
-class Executor(ABC):
-    """Any number of threads may call it, each waiting for its own task."""
+class Executor:
+    """Any number of threads may call it, each waiting for its own task. This base does it in that thread."""
 
-    size: int
+    size = 1
     """How many tasks it does at once."""
 
-    @abstractmethod
     def call(self, function: Function, argument: Any, timeout: float | None = None) -> Any:
         """`function(argument)`, or what that raises, or `WorkerLost`.
 
         A function travels to each worker once, so large data belongs in it and not in the argument.
         """
+        return function(argument)
 
-    @abstractmethod
     def cancel(self) -> None:
         """End the tasks asked for so far, whose callers get `CancelledError`, and stop the workers until needed."""
 
@@ -67,23 +65,12 @@ class Threads(Executor):
     def __init__(self, size: int, workers: Executor) -> None:
         self.size, self._workers = size, workers
 
-    def call(self, function: Function, argument: Any, timeout: float | None = None) -> Any:
-        return function(argument)
-
     def cancel(self) -> None:
         self._workers.close()
 
 
 class InProcess(Executor):
     """One task after another, here. Nothing has to travel, but nothing can stop a crash or a hang."""
-
-    size = 1
-
-    def call(self, function: Function, argument: Any, timeout: float | None = None) -> Any:
-        return function(argument)
-
-    def cancel(self) -> None:
-        pass
 
     def map(
         self, function: Function, arguments: Iterable[Any], timeout: float | None = None

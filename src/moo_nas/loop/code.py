@@ -7,12 +7,9 @@ What a run itself changes, such as a count of calls, is state and no edit. The p
 `note_state` finds the rest afterwards.
 """
 
-import ast
 import contextlib
-import dis
 import enum
 import functools
-import hashlib
 import importlib.machinery
 import importlib.util
 import numbers
@@ -22,13 +19,15 @@ import sysconfig
 import tempfile
 import time
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 from moo_nas.core.errors import UserError
+from moo_nas.data.fingerprint import digest
+from moo_nas.loop.bytecode import Usage, bytecode, imports_of, parsed, variables_of
 from moo_nas.output.wording import listed
 
 SCRIPT = "<script>"
@@ -39,8 +38,6 @@ STATE = ""
 
 _SCALARS = (type(None), str, bytes, numbers.Number, np.generic, range, slice, enum.Enum)
 _COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
-_GROWING_METHODS = {"append", "extend", "insert", "add"}
-_INTROSPECTION = {"vars", "asdict", "astuple", "getattr", "__dict__", "_asdict"}
 _ROLES = {"limits": "constraints", "balances": "equalities", "outputs": "semantics"}
 _WRAPPED = ("__wrapped__", "__func__", "__self__", "func", "fget", "py_func", "pyfunc")
 
@@ -50,7 +47,7 @@ def fingerprints(*parts: object) -> dict[str, str]:
     reader = _Reader()
     for _ in range(2):  # The first reading finds out which variables the code changes as it runs.
         found = reader.read(parts)
-    return {name: _digest("\n".join(texts).encode()) for name, texts in found.items()}
+    return {name: digest("\n".join(texts)) for name, texts in found.items()}
 
 
 def note_state(found: dict[str, str], *parts: object) -> None:
@@ -60,7 +57,7 @@ def note_state(found: dict[str, str], *parts: object) -> None:
 
 
 def inherit_state(found: dict[str, str], stored: Mapping[str, str] | None) -> None:
-    found |= {name: STATE for name, digest in (stored or {}).items() if digest == STATE}
+    found |= {name: STATE for name, value in (stored or {}).items() if value == STATE}
 
 
 def check_unchanged(stored: Mapping[str, str] | None, current: Mapping[str, str], owner: str, advice: str) -> None:
@@ -78,9 +75,7 @@ class _Reader:
     def __init__(self) -> None:
         self._plugins: set[str] = set()
         """Installed packages that extend moo-nas, and so are not ordinary libraries."""
-        self._assigned: set[str] = set()
-        """Variables, `.attributes` and `variables['items']` that the code counts with or adds to."""
-        self._mentioned: set[str] = set()
+        self._usage = Usage()
 
     def read(self, parts: Iterable[object]) -> dict[str, list[str]]:
         self._found: dict[str, list[str]] = {}
@@ -119,9 +114,9 @@ class _Reader:
         ours = [base for base in kind.__mro__ if _package(base.__module__) == "moo_nas"]
         if self._is_own_class(kind):
             for name, attribute in attributes.items():
-                if self._is_read(name) and not any(name in _declared(base) for base in ours):
+                if self._usage.reads(name) and not any(name in _declared(base) for base in ours):
                     self._variable(name, attribute, f"{kind.__name__}.")
-                elif f".{name}" not in self._assigned:
+                elif f".{name}" not in self._usage.assigned:
                     self._visit(attribute)
         elif ours or searching:
             for name, attribute in attributes.items():
@@ -131,15 +126,12 @@ class _Reader:
                 elif "n_ieq_constr" in attributes and isinstance(attribute, numbers.Number | np.ndarray):
                     self._note(f"{kind.__name__}[{name!r}]", self._text(attribute))
         elif isinstance(value, types.SimpleNamespace) or kind.__name__ == "Namespace":
-            for name in sorted(filter(self._is_read, attributes)):
+            for name in sorted(filter(self._usage.reads, attributes)):
                 self._variable(name, attributes[name])
         if callable(value) or hasattr(kind, "__get__"):
             for name in _WRAPPED:
                 with contextlib.suppress(Exception):  # Any object may be here, and its attributes may raise.
                     self._visit(object.__getattribute__(value, name))
-
-    def _is_read(self, attribute: str) -> bool:
-        return attribute in self._mentioned or bool(self._mentioned & _INTROSPECTION and attribute[0] != "_")
 
     def _class(self, kind: type) -> None:
         if any(_package(base.__module__) == "moo_nas" for base in kind.__mro__):
@@ -158,53 +150,18 @@ class _Reader:
         if code.co_qualname.startswith("__create_fn__"):  # written by `dataclass`
             return
         self._source(*_home(module))
-        self._note(code.co_qualname.rpartition("<locals>.")[2], _bytecode(code))
-        variables: dict[str, Any] = {}
-        for each in _nested(code):
-            self._learn_from(each)
-            for step in dis.get_instructions(each):
-                if step.opname == "IMPORT_NAME":
-                    self._import(step.argval)
-                elif step.opname == "LOAD_GLOBAL" and step.argval in module and not step.argval.startswith("__"):
-                    variables[step.argval] = module[step.argval]
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # not assigned yet
-                variables[name] = cell.cell_contents
-        parameters = reversed(code.co_varnames[: code.co_argcount])
-        variables |= zip(parameters, reversed(function.__defaults__ or ()), strict=False)
-        for name, value in (variables | (function.__kwdefaults__ or {})).items():
+        self._note(code.co_qualname.rpartition("<locals>.")[2], bytecode(code))
+        self._usage.learn(code)
+        for name in imports_of(code):
+            self._import(name)
+        for name, value in variables_of(function).items():
             self._variable(name, value)
         for name, value in vars(function).items():
             if not name.startswith("__"):
                 self._variable(name, value, f"{code.co_name}.")
 
-    def _learn_from(self, code: types.CodeType) -> None:
-        """All the steps of `self.calls[0] += 1` start at one column, which tells whose item is being set."""
-        names: dict[object, str] = {}
-        parameters, item, last_sum = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], "", -9
-        if code.co_name in ("__init__", "__post_init__"):
-            self._mentioned |= {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_ATTR"}
-            return
-        for number, step in enumerate(dis.get_instructions(code)):
-            action, name, place = step.opname, step.argval, step.positions and step.positions[::2]
-            is_attribute, is_counting = action in ("LOAD_ATTR", "LOAD_METHOD"), number - last_sum <= 3
-            if action == "BINARY_OP" and step.argrepr.endswith("="):
-                last_sum = number
-            elif action == "STORE_GLOBAL" or (action == "STORE_DEREF" and name in code.co_freevars):
-                self._assigned.add(name)
-            elif action == "STORE_ATTR" and is_counting:
-                self._assigned.add(f".{name}")
-            elif (action == "STORE_SUBSCR" and is_counting) or (is_attribute and name in _GROWING_METHODS):
-                self._assigned.add(names.get(place, "") + item)
-            elif is_attribute or action in ("LOAD_GLOBAL", "LOAD_DEREF") or ("FAST" in action and name in parameters):
-                names[place], item = f".{name}" if is_attribute else name, ""
-            elif action == "LOAD_CONST" and isinstance(name, str):
-                item = f"[{name!r}]"
-            if is_attribute or (action == "LOAD_GLOBAL" and name in _INTROSPECTION):
-                self._mentioned.add(name)
-
     def _variable(self, name: str, value: Any, prefix: str = "") -> None:
-        if ("." * bool(prefix) + name) in self._assigned or _is_incidental(value):
+        if ("." * bool(prefix) + name) in self._usage.assigned or _is_incidental(value):
             return
         if isinstance(value, dict) and "[" not in name and len(value) <= 100 and set(map(type, value)) <= {str}:
             self._note(prefix + name, str(list(value)))
@@ -243,7 +200,7 @@ class _Reader:
         if not isinstance(value, list | tuple | set | frozenset | dict):
             array, labels = np.asarray(value), list(value.keys()) if hasattr(value, "keys") else []
             if not array.dtype.hasobject:
-                return f"{array.shape} {labels} {_digest(array.tobytes())}"
+                return f"{array.shape} {labels} {digest(array.tobytes())}"
             value = [*labels, *array.ravel().tolist()]
         items = [self._text(item, depth + 1) for item in (value.items() if isinstance(value, dict) else value)]
         return str(sorted(items) if isinstance(value, set | frozenset) else items)
@@ -254,7 +211,7 @@ class _Reader:
         if (path := Path(file).resolve()) in self._seen or not path.is_file():
             return
         self._seen[path] = path
-        text, imports = _parsed(path.read_bytes())
+        text, imports = parsed(path.read_bytes())
         package = module if path.stem == "__init__" else module.rpartition(".")[0]
         self._note("/".join([*filter(None, package.split(".")), path.name]), text)
         for name in imports:
@@ -287,41 +244,6 @@ class _Reader:
     def _note(self, name: str, text: str) -> None:
         if text not in (texts := self._found.setdefault(name, [])):
             texts.append(text)
-
-
-@functools.lru_cache(maxsize=256)
-def _parsed(source: bytes) -> tuple[str, list[str]]:
-    """A module without its comments, docstrings and main block, and the names that it may import."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):  # a compiled extension
-        return _digest(source), []
-    tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if __name__ == '__main__':")]
-    imports = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imports += ["." * node.level + ".".join(filter(None, [node.module, each.name])) for each in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return ast.unparse(tree), imports
-
-
-def _bytecode(code: types.CodeType) -> str:
-    def operand(value: Any) -> str:
-        if isinstance(value, types.CodeType):
-            return _bytecode(value)
-        return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
-
-    return " ".join(f"{step.opname} {operand(step.argval)}" for step in dis.get_instructions(code))
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
 
 
 def _attributes(value: object) -> dict[str, Any]:
@@ -378,7 +300,3 @@ def _home(module: Mapping[str, Any]) -> tuple[str, str | None]:
 
 def _package(module: object) -> str:
     return str(module).partition(".")[0]
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

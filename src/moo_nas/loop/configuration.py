@@ -1,6 +1,5 @@
 """Everything that decides a run, with names looked up and presets applied."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from moo_nas.core.errors import UserError
 from moo_nas.core.problem import Problem, Scorer, compiled_scorer, has_kernel
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import Settings, setting
+from moo_nas.data.fingerprint import digest
 from moo_nas.evaluation.cache import CachedEvaluator
 from moo_nas.evaluation.evaluator import Evaluator, Trains
 from moo_nas.loop.initial import genomes_of
@@ -144,7 +144,7 @@ class Configuration:
         }
         if self.initial:
             texts = "\n".join(map(self.problem.space.show, self.initial))
-            identity["initial"] = f"{len(self.initial)} solutions ({hashlib.sha256(texts.encode()).hexdigest()[:12]})"
+            identity["initial"] = f"{len(self.initial)} solutions ({digest(texts, 12)})"
         identity |= {f"problem.{name}": value for name, value in self.problem.describe().items()}
         for plugin in (self.algorithm, self.representation):
             identity |= {f"{plugin.label}.{name}": value for name, value in plugin.identity(self.problem.space).items()}

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from moo_nas.core.jit import copy, kernel, portable
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import setting
+from moo_nas.data.fingerprint import digest
 from moo_nas.output.wording import listed
 from moo_nas.programs.derivation import Choices, derive, sentences
 from moo_nas.programs.grammar import MAX_TEXT, Grammar
@@ -75,7 +75,7 @@ class Grammatical(Representation):
 
     def identity(self, space: TextSpace) -> dict[str, Any]:
         bnf = space.grammar(self.grammar)
-        identity = self.values() | {"grammar": hashlib.sha256(bnf.encode()).hexdigest()[:16]}
+        identity = self.values() | {"grammar": digest(bnf)}
         same = self._numbered(space) is space
         if self.syntax == 1 or (same and _grammar(bnf, space, 1).rules == _grammar(bnf, space, self.syntax).rules):
             del identity["syntax"]  # The search is the one that version 1 stored.

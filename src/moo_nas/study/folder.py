@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import hashlib
 import json
 import math
 import re
@@ -14,6 +13,7 @@ import filelock
 
 from moo_nas.analysis.records import ProblemRecord, RunRecord
 from moo_nas.core.errors import UserError, notices
+from moo_nas.data.fingerprint import digest
 from moo_nas.loop.code import check_unchanged, inherit_state
 from moo_nas.loop.migrations import FORMER_DEFAULTS
 from moo_nas.output.files import replacing
@@ -213,8 +213,8 @@ class Folder:
 
     def _home(self, method: MethodRecord) -> Path:
         words = re.sub("[^a-z0-9]+", "-", f"{Path(method.problem).name} {method.algo} {method.repr}".lower())
-        digest = hashlib.sha256(json.dumps([method.key, method.settings], sort_keys=True).encode()).hexdigest()
-        return self.path / "runs" / f"{words.strip('-')[:80]}-{digest[:12]}"
+        identity = json.dumps([method.key, method.settings], sort_keys=True)
+        return self.path / "runs" / f"{words.strip('-')[:80]}-{digest(identity, 12)}"
 
 
 def serialised(record: RunRecord) -> str:

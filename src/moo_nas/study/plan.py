@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from moo_nas.analysis.records import ProblemRecord
-from moo_nas.api import resolve, setting_names
-from moo_nas.core.errors import UserError, notices, unknown
+from moo_nas.api import explain_batch, resolve, setting_names
+from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import CompiledProblem, Problem
 from moo_nas.evaluation.evaluator import Trains
 from moo_nas.loop.code import fingerprints, note_state
@@ -27,8 +27,6 @@ from moo_nas.study.problems import Loaded, Problems
 from moo_nas.study.repeat import command_for
 
 MOST_CELLS = 10_000
-LOGGED_IF_COMPILED = 2_000
-"""The largest budget whose log is written without asking, where writing a row costs more than scoring it."""
 _AS_SETTINGS = {"grammar": "ge.grammar", "preselect": "surrogate.preselect"}
 """Flags that are short for a setting."""
 
@@ -104,8 +102,7 @@ class StudyPlan:
         wanted = self._keys(bare, [*offered, *_AS_SETTINGS.values()])
         settings = {key: value for key, value in offered.items() if key in wanted}
         configuration = _checked(resolver(settings=settings))
-        log = configuration.budget <= LOGGED_IF_COMPILED if isinstance(loaded.problem, CompiledProblem) else None
-        resolver = partial(resolver, settings=settings, log=at.log or log)
+        resolver = partial(resolver, settings=settings, log=at.log or None)
         used = {*wanted, *taken, *(flag for flag, key in _AS_SETTINGS.items() if key in wanted)}
         used |= StudyGrid.names() - {*OF_PROBLEM, *_AS_SETTINGS}
         self._used |= used
@@ -181,11 +178,9 @@ class StudyPlan:
 
 def _checked(configuration: Configuration) -> Configuration:
     """Fit the parts together, so that a faulty grammar or surrogate shows now and not when its turn comes."""
-    algorithm = configuration.algorithm
     with closing(configuration.evaluator()) as evaluator:
         configuration.variation(configuration.plan(), evaluator.probe)
-    if configuration.batch > 1 and dataclasses.replace(configuration, batch=1).plan().brood == configuration.brood:
-        notices.warning(f"--batch has no effect on {algorithm.label}, which breeds {configuration.brood} at a time.")
+    explain_batch(configuration)
     return configuration
 
 

@@ -1,6 +1,5 @@
 """Loading a study's problems, each once, and describing them for its folder."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from moo_nas.analysis.records import ProblemRecord
 from moo_nas.core.errors import UserError
 from moo_nas.core.problem import KnownFront, Problem, names_of
 from moo_nas.core.variables import Variables
+from moo_nas.data.fingerprint import digest
 from moo_nas.loop.code import fingerprints
 from moo_nas.plugins import as_problem, loaded_from, problem_source, reloaded, script_of, section_of
 from moo_nas.study.conflicts import plain
@@ -85,7 +85,7 @@ def located(source: Source | None) -> Path | None:
 def script_digest(source: Source | None) -> dict[str, str]:
     """All that version 1 knew of a FILE.py:NAME problem's code."""
     script = script_of(source["name"]) if source else None
-    return {script.name: hashlib.sha256(script.read_bytes()).hexdigest()[:16]} if script and script.is_file() else {}
+    return {script.name: digest(script.read_bytes())} if script and script.is_file() else {}
 
 
 def _own_settings(name: str, grid: StudyGrid) -> dict[str, Any]:

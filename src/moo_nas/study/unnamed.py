@@ -1,7 +1,6 @@
 """The folder of a study that was given none. It stays if its work was costly, or is unfinished."""
 
 import contextlib
-import hashlib
 import itertools
 import json
 import os
@@ -13,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from moo_nas.core.errors import UserError
+from moo_nas.data.fingerprint import digest
 from moo_nas.study.folder import LOCK, Folder, claimed
 from moo_nas.study.methods import MethodRecord
 
@@ -25,7 +25,7 @@ def claimed_for(methods: Sequence[MethodRecord]) -> Iterator[Path]:
     """Its name follows from the plan and the user's code, so the same command finds it. Finished ones are left be."""
     plan = json.dumps([vars(method) | {"commands": None} for method in methods], sort_keys=True)
     words = re.sub("[^a-z0-9]+", "-", Path(methods[0].problem).stem.lower())[:30]
-    name = f"moo-nas-{words}-{hashlib.sha256(plan.encode()).hexdigest()[:8]}"
+    name = f"moo-nas-{words}-{digest(plan, 8)}"
     parent = Path.cwd() if os.access(Path(), os.W_OK) else Path(tempfile.gettempdir())
     with contextlib.ExitStack() as stack:
         for number in itertools.count(1):

@@ -7,7 +7,8 @@ import pytest
 
 from moo_nas.core.errors import UserError
 from moo_nas.data.tables.encoder import Encoder
-from moo_nas.data.tables.kinds import read_table
+from moo_nas.data.tables.formats import read_cells
+from moo_nas.data.tables.kinds import interpret
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_every_route_gives_the_same_features(patients, write, encode):
     patients.loc[3, ["seen", "city"]] = None
     patients["code"] = ["1", "2", "x", "007"] * 10
     file = write(patients.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y %H:%M:%S"))
-    encoder = Encoder.fit(read_table(file))
+    encoder = Encoder.fit(interpret(read_cells(file)))
     saved = json.loads(json.dumps(encoder.to_data(), allow_nan=False))
     expected = encoder.transform(patients)
     zoned = patients.assign(seen=patients["seen"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
@@ -94,7 +95,7 @@ def test_each_row_alone_reads_as_it_did_in_the_table(patients, write):
     patients["code"] = ["1", "2", "x", "007", "yes"] * 8
     patients["balance"] = patients["balance"].abs().round(-1) / 1000 + 1.001
     text = patients.to_csv(index=False, sep=";", decimal=",", date_format="%m/%d/%Y", float_format="%.3f")
-    frame = read_table(write(text))
+    frame = interpret(read_cells(write(text)))
     encoder = Encoder.fit(frame)
     header, *lines = text.splitlines()
     alone = [encoder.transform(encoder.read(write(f"{header}\n{line}"))) for line in lines]

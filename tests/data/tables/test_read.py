@@ -8,7 +8,8 @@ import pytest
 
 from moo_nas.core.errors import UserError
 from moo_nas.data.tables import options
-from moo_nas.data.tables.kinds import read_table
+from moo_nas.data.tables.formats import read_cells
+from moo_nas.data.tables.kinds import interpret
 from moo_nas.data.tables.labelled import load_labelled
 from moo_nas.data.tables.options import TableOptions
 
@@ -38,6 +39,11 @@ EDITED = {
         for row in csv.reader(lines, delimiter=sep)
     ],
 }
+
+
+def read_table(path, options=None):
+    table = read_cells(path, options)
+    return interpret(table, options, table.find(*options.text) if options else ())
 
 
 def same_table(one, other):

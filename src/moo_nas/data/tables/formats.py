@@ -74,7 +74,7 @@ def _read_parquet(file: Path) -> RawTable:
         if pa.types.is_nested(column.type):
             notices.warning(f"Left out column {name!r} of {file}, which holds lists or records.")
         elif not name.startswith("__index_level_"):
-            name = table.add(name.strip(), _stored(column))
+            name = table.add(name.strip(), _plain(column))
             table.declared.update([name] * pa.types.is_dictionary(column.type))
     return table
 
@@ -129,11 +129,11 @@ def _read_arff(text: str, file: Path) -> RawTable:
     table.declared.update(name for name, kind in kinds.items() if isinstance(kind, list))
     for index, name in enumerate(kinds):
         if name == table.target or name in roles.get("input", [name]):
-            table.add(name, _stored(pa.chunked_array([pa.array(row[index] for row in document["data"])])))
+            table.add(name, _plain(pa.chunked_array([pa.array(row[index] for row in document["data"])])))
     return table
 
 
-def _stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Numbers, booleans, dates and durations as they are, and anything else as text."""
     is_text = pa.types.is_time(column.type) or pa.types.is_null(column.type) or not pa.types.is_primitive(column.type)
     return trimmed(column.cast(pa.string())) if is_text else column

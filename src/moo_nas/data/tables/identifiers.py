@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from moo_nas.core.errors import UserError, notices
 from moo_nas.data.tables.groups import Groups, Likeness, Profiles, copies_but_for_one, first_rows, joined
+from moo_nas.data.tables.kinds import throughout
 from moo_nas.data.tables.standalone import parse, text_key
 
 _ID = {"id", "uuid", "guid"}
@@ -69,9 +70,7 @@ def by_contents(frame: pd.DataFrame, labels: NDArray[Any], kept: Collection[str]
     named = by_names(frame, kept)
     values = {name: column.nunique() for name, column in frame.items() if name not in kept and _is_discrete(column)}
     features = frame.drop(columns=named.ids)
-    unique = [name for name in features if values.get(name) == len(frame)]
-    stamps = [name for name in features if name not in unique and (name in values or features[name].dtype.kind == "M")]
-    groups = copies_but_for_one(features.drop(columns=unique), stamps)
+    groups = _copies(features, values)
     found = Identifiers(named.ids, [*filter(_names_people, named.owners)], copies=groups)
     for name in found.owners:
         groups = joined(groups, by_value(frame[name]))
@@ -81,11 +80,7 @@ def by_contents(frame: pd.DataFrame, labels: NDArray[Any], kept: Collection[str]
         evidence = _evidence(frame.iloc[rows], features.iloc[rows], labels[rows], repeating)
         if not (evidence := {name: each for name, each in evidence.items() if name not in found.owners}):
             break
-        best = max(each.columns for each in evidence.values())
-        owner = min(
-            (name for name, each in evidence.items() if each.columns > best - 0.1),
-            key=lambda name: (name not in named.ids, _could_measure(frame[name]), frame[name].dtype != "category"),
-        )
+        owner = _likeliest(evidence, frame, named.ids)
         found.owners.append(owner)
         groups = joined(groups, by_value(frame[owner]))
         leads = owner == frame.columns[0] and _could_measure(frame[owner]) and frame[owner].max() > _OLDEST
@@ -138,6 +133,22 @@ def are_codes(cells: Iterable[Any]) -> bool:
     """Ids that pass for numbers, but have too many digits for one, a check letter, or blocks as in 380 143 9442."""
     codes = map(_CODE.fullmatch, filter(None, map(text_key, cells)))
     return bool(next(codes, None)) and all(codes)
+
+
+def _copies(features: pd.DataFrame, values: dict[str, int]) -> Groups | None:
+    """Rows that are equal but for columns that never repeat, and one more counter, code or date."""
+    unique = [name for name in features if values.get(name) == len(features)]
+    stamps = [name for name in features if name not in unique and (name in values or features[name].dtype.kind == "M")]
+    return copies_but_for_one(features.drop(columns=unique), stamps)
+
+
+def _likeliest(evidence: dict[str, Likeness], frame: pd.DataFrame, named: list[str]) -> str:
+    """Of the columns with about the best evidence: one named like an id, or else no measurement, or else text."""
+    best = max(each.columns for each in evidence.values())
+    return min(
+        (name for name, each in evidence.items() if each.columns > best - 0.1),
+        key=lambda name: (name not in named, _could_measure(frame[name]), frame[name].dtype != "category"),
+    )
 
 
 def _evidence(
@@ -216,6 +227,5 @@ def _names_groups(column: pd.Series, frame: pd.DataFrame) -> bool:
 
 def _is_discrete(column: pd.Series) -> bool:
     if column.dtype == np.float64:
-        values = column.to_numpy()
-        return not any((np.floor(part) < part).any() for part in (values[:100], values))
+        return throughout(column.to_numpy(), lambda part: not (np.floor(part) < part).any())
     return bool(column.dtype == "category" or column.dtype.kind in "iu")

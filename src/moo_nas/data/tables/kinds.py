@@ -4,8 +4,7 @@ import contextlib
 import json
 import re
 import warnings
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from moo_nas.core.errors import UserError
-from moo_nas.data.tables.formats import read_cells
 from moo_nas.data.tables.layout import RawTable, trimmed
 from moo_nas.data.tables.options import FORMATS, TableOptions, or_set
 from moo_nas.data.tables.standalone import DECLARED, MISSING, NUMBER, SYMBOL, TRUTH, text_key
@@ -23,12 +21,6 @@ _BOOLEANS = ({"true"}, {"false"}, {"true", "false"}, {"yes"}, {"no"}, {"yes", "n
 _WHOLE_DATE = re.compile(r"(%[aA],? )?(%Y\W%[mbB]\W%d|(%d\W+%[mbB]|%m[-/]%d|%[bB]\W+%d)\W+%Y)")
 """Formats with a day, a month and a year, in an order that is in use."""
 _WITH_UNIT = r"^\(?[-+<>~]?[$€£¥]? ?[.,]?\d[\d., ']*([eE][-+]?\d+)?(-|\)| ?[%$€£¥]| ?[\pL°/]{1,4}[23]?)?$"
-
-
-def read_table(path: str | Path, options: TableOptions | None = None) -> pd.DataFrame:
-    """Every column, as float64, boolean, datetime64 or category, however the file was saved."""
-    table = read_cells(path, options)
-    return interpret(table, options, table.find(*options.text) if options else ())
 
 
 def interpret(
@@ -89,14 +81,19 @@ def interpret_column(name: str, column: Any) -> tuple[pd.Series, str | None]:
 def numbered_dates(frame: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns of numbers such as 20240131, as dates."""
     found = {}
-    for name, column in frame.select_dtypes("number", exclude="timedelta").items():
-        if column.dtype.kind != "c" and all(
-            part.dropna().between(19000101, 21001231).all() for part in (column.iloc[:20], column)
+    for name, column in frame.select_dtypes("number", exclude=["timedelta", np.complexfloating]).items():
+        if throughout(
+            column, lambda part: part.dropna().between(19000101, 21001231).all()
         ):
             dates = pd.to_datetime(column.map("{:.10g}".format, na_action="ignore"), format="%Y%m%d", errors="coerce")
             if 0 < dates.count() == column.count():
                 found[name] = dates
     return found
+
+
+def throughout(column: Any, holds: Callable[..., Any]) -> bool:
+    """Whether something holds of a whole column. A few cells go first, since they mostly show that it does not."""
+    return bool(holds(column.iloc[:20] if isinstance(column, pd.Series) else column[:20]) and holds(column))
 
 
 def _stored(cells: pa.ChunkedArray) -> Any:
@@ -124,10 +121,10 @@ def _numbers(cells: pa.ChunkedArray) -> dict[str, Any]:
     with contextlib.suppress(pa.ArrowInvalid):
         cells[:20].cast(pa.float64())  # Arrow is slow to fail on a whole column, so a few cells go first.
         found["."] = cells.cast(pa.float64()).to_numpy()
-    if found and not any(pc.any(pc.match_substring(part, ".")).as_py() for part in (cells[:20], cells)):
+    if found and throughout(cells, lambda part: not pc.any(pc.match_substring(part, ".")).as_py()):
         return {"": found["."]}
     for mark in [","] if found else NUMBER:
-        if all(pc.all(_fit(part, mark), min_count=0).as_py() for part in (cells[:20], cells)):
+        if throughout(cells, lambda part, mark=mark: pc.all(_fit(part, mark), min_count=0).as_py()):
             digits = pc.replace_substring_regex(_bare(cells), f"[^-+eE0-9{mark}]", "")
             found[mark] = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
     return {"": found["."]} if len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True) else found

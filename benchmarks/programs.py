@@ -206,7 +206,7 @@ if __name__ == "__main__":
     quick = parser.parse_args().quick
     warnings.simplefilter("ignore")
     write_table(
-        "programs", "times", [row for task in TASKS for row in times(task, BUDGET, [1] if quick else [1, 2, 3])]
+        "programs", "times", [row for task in TASKS for row in times(task, BUDGET, [1] if quick else range(1, 6))]
     )
     write_table("programs", "calls", list(calls()))
     if not quick:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from moo_nas.core.errors import UserError
+from moo_nas.data.fingerprint import digest
 from moo_nas.problems.function import FunctionProblem
 from moo_nas.programs.functions import CallableProgram, FunctionSet
 from moo_nas.programs.rows import Rows, columns_of
@@ -66,8 +67,10 @@ class ProgramProblem(FunctionProblem):
         named = {name: value for name, value in space.named.items() if not callable(value)}
         return super().describe() | {
             "inputs": list(space.variables),
-            "functions": [space.operations[op].name for op in space.functions],
-            "types and weights": joblib.hash(repr([*shapes, type_name(space.returns)])),
+            "functions": {
+                space.operations[op].name: getattr(each, "__name__", "") for op, each in space.functions.items()
+            },
+            "types and weights": digest(repr([*shapes, type_name(space.returns)])),
             "constants": joblib.hash([space.primitives.nodes["values"], named]),
             "rows": rows and joblib.hash(rows.columns),
         }

@@ -86,8 +86,15 @@ class CallableProgram(Program):
         if named or len(inputs) != count:
             inputs = self.vocabulary.in_order(inputs, named)
         values = [*inputs, *constants]
-        for function, arguments in calls:
-            values.append(function(*arguments(values)))
+        for function, arity, at in calls:  # The usual arities are spelt out, which halves the time.
+            if arity == 2:
+                values.append(function(values[at[0]], values[at[1]]))
+            elif arity == 1:
+                values.append(function(values[at[0]]))
+            elif arity == 3:
+                values.append(function(values[at[0]], values[at[1]], values[at[2]]))
+            else:
+                values.append(function(*map(values.__getitem__, at)))
         return values[output]
 
     @property
@@ -101,7 +108,7 @@ class CallableProgram(Program):
         return CallableProgram, (self.nodes, self.vocabulary)
 
     @functools.cached_property
-    def _code(self) -> tuple[int, list[Any], list[tuple[Callable[..., Any], Callable[..., Any]]], int]:
+    def _code(self) -> tuple[int, list[Any], list[tuple[Callable[..., Any], int, list[int]]], int]:
         """A call fills one list: the inputs, the constants, then each function's result. It is laid out here, once."""
         space, nodes = self.vocabulary, self.nodes
         count, functions, arities = len(space.variables), space.functions, space.arities
@@ -109,22 +116,14 @@ class CallableProgram(Program):
         results = count + sum(op != _INPUT and op not in functions for op in ops)
         for op, inputs, value in zip(ops, nodes["inputs"].tolist(), nodes["values"][:, 0].tolist(), strict=True):
             if op in functions:
-                arguments = _getter(*[places[source] for source in inputs[: arities[op]]])
                 places.append(results + len(calls))
-                calls.append((functions[op], arguments))
+                calls.append((functions[op], arities[op], [places[source] for source in inputs if source >= 0]))
             elif op == _INPUT:
                 places.append(int(value))
             else:
                 places.append(count + len(constants))
                 constants.append(space.constant(op, value))
         return count, constants, calls, places[-1]
-
-
-def _getter(*places: int) -> Callable[[list[Any]], Any]:
-    """It gives a sequence, even of one item or none."""
-    if len(places) > 1:
-        return operator.itemgetter(*places)
-    return operator.itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 class FunctionSet(Vocabulary):

@@ -1,6 +1,7 @@
 """A program's outputs on fixed rows. A child shares most of its parts with its parents, so those are remembered."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ MAX_PARTS = 20_000
 
 def columns_of(rows: Any, names: Sequence[str] | None) -> dict[str, list[Any]]:
     """A data frame or dictionary by its columns' names; a matrix or list of rows by position."""
-    if hasattr(rows, "keys"):
+    if isinstance(rows, Mapping) or hasattr(rows, "columns"):
         by_name = {str(name): _listed(rows[name]) for name in rows}
         if missing := [name for name in names or () if name not in by_name]:
             raise UserError(f"rows has no column {listed(missing)}. Its columns are {listed(list(by_name))}.")
@@ -49,11 +50,11 @@ class Rows:
     def __init__(self, columns: Sequence[list[Any]], vectorized: bool) -> None:
         self.count, self.vectorized = len(columns[0]), vectorized
         self.columns = [_frozen(np.array(column)) if vectorized else column for column in columns]
-        self._recent: dict[int, Any] = {}
-        self._older: dict[int, Any] = {}
+        self._parts = deque[dict[int, Any]]([{}, {}], maxlen=2)
+        """The older and the recent, by key."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_recent": {}, "_older": {}}
+        return vars(self) | {"_parts": deque([{}, {}], maxlen=2)}
 
     def repeated(self, value: Any) -> Any:
         """A constant as the functions get it."""
@@ -66,9 +67,9 @@ class Rows:
 
     def outputs(self, nodes: Array, compute: Callable[[int, float, list[Any]], Any]) -> Array:
         """From the output down to the parts that are known. `compute` gets a node's `op`, value and arguments."""
-        if len(self._recent) > min(MAX_PARTS, MAX_VALUES // self.count):
-            self._recent, self._older = {}, self._recent
-        known, older = self._recent, self._older
+        if len(self._parts[-1]) > min(MAX_PARTS, MAX_VALUES // self.count):
+            self._parts.append({})
+        older, known = self._parts
         ops, inputs, numbers = nodes["op"], nodes["inputs"], nodes["values"]
         keys = _keys(ops, inputs, numbers.view(np.int64)).tolist()
         pending: list[tuple[int, list[int] | None]] = [(len(keys) - 1, None)]

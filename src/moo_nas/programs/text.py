@@ -44,7 +44,7 @@ class TextSpace(Space):
     spaces_count = False
     """Whether texts that differ only in white space are different phenotypes."""
 
-    @property
+    @cached_property
     def numbered(self) -> Sequence[int]:
         """The variable that each `x[i]` is. A grammar's `GE_RANGE:dataset_n_vars` counts them."""
         return range(len(self.variables))

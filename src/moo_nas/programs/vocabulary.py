@@ -16,10 +16,11 @@ from moo_nas.core.random import Random
 from moo_nas.programs import parser
 from moo_nas.programs.derivation import Either
 from moo_nas.programs.grammar import grammar_text
+from moo_nas.programs.own_grammar import own_grammar
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE, Operation, Program, node_type, nodes_of
 from moo_nas.programs.spellings import formula_spellings
 from moo_nas.programs.text import ParseError, Reader, TextSpace
-from moo_nas.programs.types import Types, fits, type_name, wanted_types
+from moo_nas.programs.types import Types, fits, type_name
 
 ADDED_WEIGHT = 0.1
 """Of an operation or number that only a run's starting solutions bring."""
@@ -90,7 +91,17 @@ class Vocabulary(TextSpace):
         self.node = node_type(max(operation.arity for operation in self.operations))
 
     def for_users_grammar(self) -> TextSpace:
-        return self if list(self.table_columns) in ([], [*self.numbered]) else _ByColumn(self)
+        """It reads `x[i]` as a table's column, however many variables its gaps and categories have become."""
+        is_same = list(self.table_columns) in ([], [*self.numbered])
+        return self if is_same else self._changed(numbered=self.table_columns)
+
+    def _changed(self, **attributes: Any) -> "Vocabulary":
+        """A copy, which works out its tables afresh."""
+        space = copy.copy(self)
+        for table in ("primitives", "types", "_lexicon", "_parser"):
+            vars(space).pop(table, None)
+        vars(space).update(attributes)
+        return space
 
     def index(self, name: str) -> int:
         """The `op` of the operation with this name."""
@@ -145,14 +156,8 @@ class Vocabulary(TextSpace):
             for position, wanted in self._places(program):
                 if self._primitive(node := program.nodes[position], wanted) is None:
                     lacking.setdefault(self._kin(node, wanted), {})[tuple(node["values"].tolist())] = None
-        if not lacking:
-            return self
         added = [replace(kin, choices=tuple(values), weight=ADDED_WEIGHT) for kin, values in lacking.items() if kin]
-        space = copy.copy(self)
-        space.drawable = _leaves_first([*self.drawable, *added])
-        for table in ("primitives", "types"):
-            vars(space).pop(table, None)
-        return space
+        return self._changed(drawable=_leaves_first([*self.drawable, *added])) if added else self
 
     def genes(self, program: Program) -> list[tuple[int, list[int]]]:
         """Each node of its drawn form as a primitive, with the positions of its inputs."""
@@ -269,59 +274,11 @@ class Vocabulary(TextSpace):
         return None if op is None else self.operations[op].name, detail
 
     def grammar(self, source: str | None) -> str:
-        if source is not None:
-            return grammar_text(source)
-        leaves = [each for each in self.drawable if not each.arity]
-        suffixes = {kind: f"-{at}" if at else "" for at, kind in enumerate(wanted_types(self.drawable, self.returns))}
-        rules: dict[str, list[str]] = {}
-        for kind, suffix in suffixes.items():
-            fitting = [each for each in self.drawable if each.arity and fits(each.gives, kind)]
-            calls = [
-                f"{_terminal(each)}({','.join(f'<e{suffixes[taken]}>' for taken in each.input_types)})"
-                for each in fitting
-            ]
-            weights = {f"<leaf{at}>": leaf.weight for at, leaf in enumerate(leaves) if fits(leaf.gives, kind)}
-            picks = [pick for pick, own in weights.items() for _ in range(round(8 * own / sum(weights.values())) or 1)]
-            # Most alternatives lead to an end, so that a derivation from random codons tends to have one.
-            ends = [f"<leaf{suffix}>"] if picks else [calls[at] for at in self._shallowest(fitting)]
-            branches = sum(max(each.arity - 1, 1) if kind is None else 2 * each.arity for each in fitting)
-            rules[f"e{suffix}"] = calls + ends * (branches + 1)
-            rules[f"leaf{suffix}"] = picks if len(weights) > 1 else picks[:1]
-        for at, leaf in enumerate(leaves):
-            form = {VARIABLE: "x[{:.0f}]", CONSTANT: "{!r}"}.get(leaf.name)
-            rules[f"leaf{at}"] = [
-                form.format(*map(float, choice)) if form else _terminal(leaf) for choice in leaf.choices
-            ]
-        return "\n".join(
-            f"<{name}> ::= {' | '.join(alternatives)}" for name, alternatives in rules.items() if alternatives
-        )
-
-    def _shallowest(self, operations: Sequence[Operation]) -> list[int]:
-        """Which of these, by their types, can be the root of the least deep tree."""
-        assert self.types is not None
-        heights = self.types.heights[self.primitives.first[list(map(self.drawable.index, operations))]]
-        return list(np.flatnonzero(heights == heights.min()))
+        return own_grammar(self.drawable, self.returns) if source is None else grammar_text(source)
 
 
 def _leaves_first(operations: Sequence[Operation]) -> list[Operation]:
     return sorted(operations, key=lambda operation: operation.arity > 0)
-
-
-def _terminal(operation: Operation) -> str:
-    """An operation's name in a grammar, with escapes for what means something there."""
-    return re.sub(r"""[|<#"'\\]""", lambda special: f"\\x{ord(special[0]):02x}", parser.word_for(operation))
-
-
-class _ByColumn(Vocabulary):
-    """Reads `x[i]` as a table's column, however many variables its gaps and categories have become."""
-
-    def __init__(self, space: Vocabulary) -> None:
-        super().__init__(space.operations, space.variables)
-        self.table_columns = space.table_columns
-
-    @property
-    def numbered(self) -> Sequence[int]:
-        return self.table_columns
 
 
 class _AlwaysFits(NamedTuple):

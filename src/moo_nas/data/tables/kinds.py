@@ -82,9 +82,7 @@ def numbered_dates(frame: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns of numbers such as 20240131, as dates."""
     found = {}
     for name, column in frame.select_dtypes("number", exclude=["timedelta", np.complexfloating]).items():
-        if throughout(
-            column, lambda part: part.dropna().between(19000101, 21001231).all()
-        ):
+        if throughout(column, lambda part: part.dropna().between(19000101, 21001231).all()):
             dates = pd.to_datetime(column.map("{:.10g}".format, na_action="ignore"), format="%Y%m%d", errors="coerce")
             if 0 < dates.count() == column.count():
                 found[name] = dates

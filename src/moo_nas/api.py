@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from moo_nas import registry
+from moo_nas.algorithms.guided.auto import AUTO, GUIDED, PLAIN, automatic
 from moo_nas.core.algorithm import Algorithm, Plan
 from moo_nas.core.errors import UserError, notices, unknown, warn_once
 from moo_nas.core.problem import MAX_OBJECTIVES, Problem, names_of
@@ -62,6 +63,8 @@ def start(
 ) -> Run:
     """Set up a run without starting it, for `ask` and `tell`. The options are those of `resolve`."""
     run = Run(partial(resolve, problem, algorithm, representation, **options))
+    if is_automatic(algorithm):
+        (warn_once if run.algorithm.label == GUIDED else notices.info)(f"auto chose the engine {run.algorithm.label}.")
     explain_batch(run.configuration)
     return run
 
@@ -96,7 +99,8 @@ def resolve(
         raise unknown("option", name, [*(resolve.__kwdefaults__ or ()), *Options.names(), *of_optimize])
     options = Options(**others)
     chosen = dict(settings or {}) | ({} if pop_size is None else {"pop_size": pop_size})
-    algorithm = get_algorithm(algorithm) if isinstance(algorithm, str) else algorithm
+    is_auto = is_automatic(algorithm)
+    algorithm = get_algorithm(PLAIN if is_auto else algorithm) if isinstance(algorithm, str) else algorithm
     _check_kind(algorithm, Algorithm)
     problem = _problem(problem, preset, inherited, chosen)
     preset = _preset(problem, preset)
@@ -106,10 +110,19 @@ def resolve(
         searching = max(options.seconds * problem.search_share, 1e-3)
         problem, options = problem.within(options.seconds), replace(options, seconds=searching)
     _check_objectives(problem)
-    _check_keys(chosen, problem, algorithm, representation)
 
     repeats_are_common = preset != "paper" and not isinstance(problem.space, Box)
     suggested = {**({"distinct": True} if repeats_are_common else {}), **inherited, **problem.defaults()}
+    budget = Budget(evaluations=evaluations, generations=generations, steps=steps)
+    if budget == Budget():
+        usual = {name: suggested[name] for name in Budget.names() if name in suggested}
+        budget = Budget.of({"evaluations": UNLIMITED} if options.seconds else usual)
+    if is_auto:
+        plain = algorithm.configured(preset, suggested, chosen)
+        total = budget.total(plain.pop_size, plain.start(setup_of(problem, representation)))
+        algorithm = get_algorithm(automatic(problem, preset, total, inherited.get("algo")))
+        budget = Budget(evaluations=total)
+    _check_keys(chosen, problem, algorithm, representation)
     algorithm = algorithm.configured(preset, suggested, chosen)
     representation = representation.configured(preset, suggested, chosen)
 
@@ -119,12 +132,10 @@ def resolve(
     busy = 1
     if plan.brood == 1 < options.parallel:
         busy = min(CHILDREN_A_WORKER * options.parallel, max(algorithm.pop_size, options.parallel))
-    if (batch := options.batch or inherited.get("batch", busy)) > 1:
+        busy = options.parallel if plan.wrapper else busy  # Each evaluation counts for more than a short wait.
+    own = problem.defaults().get("batch") if plan.wrapper else None
+    if (batch := options.batch or own or inherited.get("batch", busy)) > 1:
         plan = algorithm.start(setup_of(problem, representation, batch))
-    budget = Budget(evaluations=evaluations, generations=generations, steps=steps)
-    if budget == Budget():
-        usual = {name: suggested[name] for name in Budget.names() if name in suggested}
-        budget = Budget.of({"evaluations": UNLIMITED} if options.seconds else usual)
     total, assistance = budget.total(algorithm.pop_size, plan), _surrogate(problem, surrogate, chosen)
     given = [] if initial is None else solutions_in(initial, problem.space)
     if (wider := problem.space.including(given)) is not problem.space:
@@ -133,6 +144,10 @@ def resolve(
     return Configuration(
         problem, algorithm, representation, options, batch, plan.brood, total, assistance, inherited, given
     )
+
+
+def is_automatic(algorithm: object) -> bool:
+    return isinstance(algorithm, str) and registry.simplified(algorithm) == AUTO
 
 
 def _problem(problem: Any, preset: str | None, inherited: Mapping[str, Any], chosen: Mapping[str, Any]) -> Problem:
@@ -184,7 +199,7 @@ def _surrogate(problem: Problem, model: str | None, chosen: Mapping[str, Any]) -
 def explain_batch(configuration: Configuration) -> None:
     """Say which batch a steady-state engine took, or that a batch or some workers are of no use."""
     label, options, brood = configuration.algorithm.label, configuration.options, configuration.brood
-    if options.batch is None and configuration.batch > 1:
+    if options.batch is None and configuration.batch > 1 and not configuration.plan().wrapper:
         notices.warning(
             f"{label} takes batch={brood} to keep the workers busy. With batch=1 it is the textbook engine."
         )

@@ -30,6 +30,10 @@ def check_preset(preset: str) -> None:
 
 def get_algorithm(name: str, **settings: Any) -> Algorithm:
     """An engine such as `nsga2`, `moead+sno` or `FILE.py:NAME`. Settings left out come from the run's preset."""
+    if registry.simplified(name.partition("+")[0]) == "auto":
+        raise UserError(
+            "auto is a choice that a run makes, so give it alone, by name. Or name an engine: nsga2+guided."
+        )
     file, colon, rest = name.rpartition(":") if script_of(name) else ("", "", name)
     engine_name, plus, variant_name = rest.partition("+")
     engine = _plugin(file + colon + engine_name, registry.algorithms, Algorithm)

@@ -76,6 +76,7 @@ algorithms = Registry(
 variants = Registry(
     "variant",
     {
+        "guided": "moo_nas.algorithms.guided.variant:Guided",
         "ssc": "moo_nas.algorithms.semantic.ssc:SSC",
         "sdo": "moo_nas.algorithms.semantic.sdo:SDO",
         "psdo": "moo_nas.algorithms.semantic.sdo:PSDO",

@@ -29,7 +29,7 @@ def algorithm(engine):
 class Shortest:
     """Of two children for each row, the one whose genome sums to less."""
 
-    def __init__(self, inner, variation):
+    def __init__(self, inner, nursery):
         self._inner, self.heard = inner, 0
 
     def propose(self, population, genomes, brood, random):

@@ -18,7 +18,7 @@ def list_plugins(
 
     kinds = {
         "Engines (--algo)": registry.algorithms,
-        "Semantic variants (--algo ENGINE+VARIANT)": registry.variants,
+        "Variants (--algo ENGINE+VARIANT)": registry.variants,
         "Representations (--repr)": registry.representations,
         "Problems (--problem)": registry.problems,
     }
@@ -29,9 +29,10 @@ def list_plugins(
             names = textwrap.wrap(" ".join(known.names()), 76, break_on_hyphens=False)
             say(title, *names, sep="\n  ")
         say("  or a table, a folder of images, an .npz file, pymoo:NAME or FILE.py:NAME")
-        say("\nFor the settings of one: moo-nas list NAME")
+        say("\nThe default engine, auto, is nsga2+guided for a small budget or a costly problem, and else nsga2.")
+        say("For the settings of one: moo-nas list NAME")
         return
-    for part in name.split("+"):
+    for part in ("nsga2+guided" if name.lower() == "auto" else name).split("+"):
         home = next((known for known in kinds.values() if known.find(part)), None)
         if home is None:
             raise unknown("name", part, [each for known in kinds.values() for each in known.names()])

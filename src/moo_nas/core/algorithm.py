@@ -50,6 +50,26 @@ class Proposer(Protocol):
     def kept(self) -> Ints: ...
 
 
+class Nursery(Protocol):
+    """What the loop lends to a wrapper, to breed children of its own and look at them."""
+
+    problem: Problem
+    numbers: Box | None
+    """The bounds of a genome's leading genes, if those are real numbers."""
+
+    def blank(self, rows: int) -> Genomes:
+        """Room for a brood."""
+
+    def breed(self, parents: Genomes, pairs: Ints, random: Random) -> Genomes:
+        """A child for each (mother, father) among the rows of `parents`."""
+
+    def phenotypes(self, genomes: Genomes) -> dict[int, Any]:
+        """By row, of those that have one."""
+
+    def constraints(self, slot: int) -> tuple[float, ...]:
+        """The values of a child that has just been scored."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """What an engine may know of the run."""
@@ -90,7 +110,7 @@ class Plan:
     """Columns of `Population.objectives`, after the problem's own, that a variant fills to steer the search."""
     semantics: bool = False
     """Whether it reads `Population.semantics`."""
-    wrapper: Callable[[Proposer, Variation], Proposer] | None = None
+    wrapper: Callable[[Proposer, Nursery], Proposer] | None = None
     """Makes what stands between the loop and the engine, which it gets as a `Proposer` whichever kind it is."""
 
     def __post_init__(self) -> None:

@@ -66,6 +66,10 @@ class Representation(Plugin):
         """A genome that decodes to the phenotype, or a `UserError`. Unread genes may be those of `sample`."""
         raise UserError(f"{self.label} has no encode, so it cannot start from given solutions.")
 
+    def numbers(self, space: Any) -> Box | None:
+        """The bounds of the leading genes that may be any real number between them. Guided search nudges those."""
+        return self.bounds(space)
+
     def bounds(self, space: Any) -> Box | None:
         """If every real vector between some bounds is a genome, those. An engine may then propose its own."""
         return None

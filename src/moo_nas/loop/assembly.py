@@ -17,6 +17,7 @@ from moo_nas.loop.configuration import Configuration
 from moo_nas.loop.equalities import EqualityRepair
 from moo_nas.loop.gate import Gate
 from moo_nas.loop.guard import Guard, ProposerGuard
+from moo_nas.loop.nursery import LoopNursery
 from moo_nas.loop.proposals import Selecting, with_proposer
 from moo_nas.loop.repair import AsBred, Repair, Unrepeated
 from moo_nas.loop.scoring import CompiledScoring, PythonScoring
@@ -57,7 +58,8 @@ def assemble(configuration: Configuration, plan: Plan, evaluator: Evaluator) -> 
     scoring: Scoring = python if evaluator.batched else python.relay
     engine: Any = plan.engine
     if plan.wrapper:
-        engine = plan.wrapper(engine if isinstance(engine, Proposer) else Selecting(engine, breeder), breeder.variation)
+        nursery = LoopNursery(python, breeder, configuration.representation)
+        engine = plan.wrapper(engine if isinstance(engine, Proposer) else Selecting(engine, breeder), nursery)
     search = Search(
         scoring=scoring if scorer is None else CompiledScoring(breeder, scorer),
         engine=engine,

@@ -51,7 +51,7 @@ class Budget(Settings):
 @dataclass(frozen=True, kw_only=True)
 class Options(Settings):
     seed: int = setting(1, "The run is a function of its settings and this", 0, 2**62)
-    batch: int | None = setting(None, "Children in flight for a steady-state engine", 1, MAX_POPULATION)
+    batch: int | None = setting(None, "Children in flight for a steady-state or guided engine", 1, MAX_POPULATION)
     seconds: float | None = setting(None, "Stop the search after so long", 1e-3, 1e9)
     patience: int | None = setting(None, "Stop once the front has not improved in so many evaluations", 1)
     tolerance: float = setting(1e-3, "The least gain in hypervolume that counts, as a share of the front's box", 0, 1)

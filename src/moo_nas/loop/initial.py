@@ -77,12 +77,13 @@ def genomes_of(phenotypes: Sequence[Any], representation: Representation, space:
     return genomes
 
 
-def preselect(search: Search, evaluator: Evaluator, representation: Representation) -> None:
-    """Let the evaluator pick the initial population from several times as many samples, born before birth 0.
+def preselect(search: Search, evaluator: Evaluator, wrapper: Any, representation: Representation) -> None:
+    """Let the evaluator or the wrapper pick the first brood from several times as many samples, born before birth 0.
 
     The space's known designs then take the second half of it.
     """
-    count, breeder, space = evaluator.oversample * search.initial, search.breeder, evaluator.problem.space
+    chooser = wrapper if evaluator.oversample == 1 and hasattr(wrapper, "preselect") else evaluator
+    count, breeder, space = chooser.oversample * search.initial, search.breeder, evaluator.problem.space
     if count == search.initial or search.clock[BRED]:
         return
     orphan, samples = np.full((1, 2), NOBODY), dict[int, Any]()
@@ -91,7 +92,7 @@ def preselect(search: Search, evaluator: Evaluator, representation: Representati
         for phenotype in phenotypes_of(search, space, search.free[:1]):
             samples[birth] = phenotype
     births = list(samples)
-    chosen = evaluator.preselect(list(samples.values()), min(search.initial, len(samples)))
+    chosen = chooser.preselect(list(samples.values()), min(search.initial, len(samples)))
     for row, index in enumerate(chosen):
         breeder.breed(orphan, search.free[row : row + 1], births[index], search.random)
     for slot, design in zip(search.free[len(chosen) // 2 : len(chosen)], space.designs, strict=False):

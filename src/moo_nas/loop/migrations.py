@@ -7,6 +7,7 @@ import numpy as np
 from moo_nas.core.population import RAISED, UNSCORED
 
 FORMER_DEFAULTS: dict[str, Any] = {
+    "algo": "nsga2",
     "ge.syntax": 1,
     "cnn.rules": 1,
     "cnn.edition": 1,

@@ -280,6 +280,8 @@ class Run:
     def load(self, path: str | Path) -> None:
         """Continue from a checkpoint of a run with the same settings. The budget may be larger now."""
         with checkpoint.reading(Path(path)) as saved:
+            if (engine := saved["identity"]["algo"]) != self.algorithm.label:
+                saved["defaults"]["algo"] = engine  # which `auto` keeps
             if saved["defaults"] != {**self.configuration.inherited, "batch": self.configuration.batch}:
                 self._set_up(self._configure(saved["defaults"]))
             identity = self.identity()

@@ -59,7 +59,7 @@ class State:
     # Going on
 
     def preselect(self) -> None:
-        preselect(self.search, self.evaluator, self._representation)
+        preselect(self.search, self.evaluator, self._saved.get("wrapper"), self._representation)
 
     def advance(self, pause: int, budget: int) -> None:
         """Search until the engine has heard of `pause` candidates, or until the scoring pauses."""

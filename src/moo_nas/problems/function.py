@@ -32,8 +32,10 @@ class FunctionProblem(Problem):
     `constraints` must not exceed 0, and `equalities` must be within `tolerance` of 0. Each is the names or the number
     of further values that `function` returns, in that order, or else a function of its own.
 
-    If `vectorized`, each function takes a generation: vectors as the rows of a matrix, or an array for each variable.
-    It returns a matrix with a row for each candidate, or a tuple or dictionary of columns.
+    `free` returns a dictionary of the objectives that take no time to work out, for guided search to rely on.
+
+    If `vectorized`, the others take a generation: vectors as the rows of a matrix, or an array for each variable.
+    Each returns a matrix with a row for each candidate, or a tuple or dictionary of columns.
     """
 
     name = "function"
@@ -41,6 +43,7 @@ class FunctionProblem(Problem):
     limits: Function | None
     balances: Function | None
     outputs: Function | None
+    free: Function | None = None
     vectorized: bool
 
     def __init__(
@@ -59,10 +62,11 @@ class FunctionProblem(Problem):
         semantics: Function | None = None,
         cases: int = 0,
         vectorized: bool = False,
+        free: Function | None = None,
     ) -> None:
         if (semantics is None) != (cases == 0):
             raise UserError("Give semantics together with cases, the number of outputs that it returns.")
-        for name, each in {"function": function, "semantics": semantics}.items():
+        for name, each in {"function": function, "semantics": semantics, "free": free}.items():
             if not (each is None or callable(each)):
                 raise UserError(f"A FunctionProblem's {name} must be a function, not {each!r:.60}.")
         if not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
@@ -71,7 +75,7 @@ class FunctionProblem(Problem):
         self.limits, self.constraint_names = _constraints(constraints, "constraints", "g")
         self.balances, self.equality_names = _constraints(equalities, "equalities", "h")
         self.function, self.outputs, self.cases, self.vectorized = function, semantics, cases, vectorized
-        self.equality_tolerance = float(tolerance)
+        self.equality_tolerance, self.free = float(tolerance), free
         for name in (*self.constraint_names, *self.equality_names):
             if returned_by(self)[0].count(name) > 1:
                 raise UserError(f"Two scores are called {name!r}. Give each objective and constraint its own name.")
@@ -91,6 +95,9 @@ class FunctionProblem(Problem):
 
     def semantics(self, phenotype: Any) -> ArrayLike:
         return () if self.outputs is None else self._row(self.outputs, "semantics", phenotype)
+
+    def free_objectives(self, phenotype: Any) -> Mapping[str, float]:
+        return {} if self.free is None else self.free(self.space.copy(phenotype))
 
     def evaluate(self, phenotypes: Sequence[Any], semantics: bool = False) -> Scores:
         if not self._takes_batches:

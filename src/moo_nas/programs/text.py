@@ -11,7 +11,7 @@ import numpy as np
 from moo_nas.core.arrays import Array, Bytes
 from moo_nas.core.errors import UserError
 from moo_nas.core.jit import copy, kernel
-from moo_nas.core.spaces import Space
+from moo_nas.core.spaces import Features, Space
 from moo_nas.programs.derivation import Either, sentences
 from moo_nas.programs.grammar import MAX_TEXT, Alternative, Example, Grammar, grammar_text
 from moo_nas.programs.program import Program
@@ -131,6 +131,31 @@ class Sentences(TextSpace):
 
     def pack(self, phenotype: str) -> Bytes:
         return np.frombuffer(bytearray(phenotype.encode()), np.uint8)
+
+    def features(self, phenotypes: Sequence[str]) -> Features:
+        """How often each of the grammar's words occurs, and which is the first of its rule, the second and so on."""
+        pattern, words = self._words
+        described = []
+        for sentence in phenotypes:
+            features: dict[Any, float] = {}
+            places: dict[int, int] = {}
+            for word in pattern.findall(sentence):
+                rule = words.get(word, -1)
+                place = places[rule] = places.get(rule, 0) + 1
+                features[word], features[place, word] = features.get(word, 0) + 1, 1
+            described.append(features)
+        return described
+
+    @cached_property
+    def _words(self) -> tuple[re.Pattern[str], dict[str, int]]:
+        """What finds the words, and the first rule that has each. Text from another grammar is cut at punctuation."""
+        words: dict[str, int] = {}
+        for rule, alternatives in enumerate(Grammar(self.bnf).rules):
+            for symbol in (symbol for alternative in alternatives for symbol in alternative.symbols):
+                if isinstance(symbol, str) and symbol.strip():
+                    words.setdefault(symbol.strip(), rule)
+        longest_first = sorted(words, key=len, reverse=True)
+        return re.compile("|".join([*map(re.escape, longest_first), r"\w+"])), words
 
     def grammar(self, source: str | None) -> str:
         return self.bnf if source is None else grammar_text(source)

@@ -1,7 +1,9 @@
 """The space of programs over a set of operations."""
 
 import copy
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +15,7 @@ from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.jit import kernel
 from moo_nas.core.random import Random
+from moo_nas.core.spaces import Features
 from moo_nas.programs import parser
 from moo_nas.programs.derivation import Either
 from moo_nas.programs.grammar import grammar_text
@@ -115,6 +118,23 @@ class Vocabulary(TextSpace):
 
     def pack(self, phenotype: Program) -> Array:
         return phenotype.nodes
+
+    def features(self, phenotypes: Sequence[Program]) -> Features:
+        return [self._parts(program) for program in phenotypes]
+
+    def _parts(self, program: Program) -> dict[Any, float]:
+        """Its size and depth, its output, and how often it has each operation, each setting of one, and each link."""
+        kinds, depths, parts = list[Any](), list[int](), Counter[Any]()
+        for operation, inputs, values in program.steps():
+            kinds.append(values[0] if operation.name == VARIABLE else operation.name)
+            depths.append(1 + max((depths[source] for source in inputs), default=0))
+            parts[kinds[-1]] += 1
+            for source in inputs:
+                parts[operation.name, kinds[source]] += 1
+            if operation.name not in (VARIABLE, CONSTANT) and len(operation.choices) > 1:
+                parts.update((operation.name, place, value) for place, value in enumerate(values) if value)
+        features = {part: math.sqrt(count) for part, count in parts.items()}
+        return features | {("output", kinds[-1]): 1, ("size",): math.log(len(kinds)), ("depth",): math.log(depths[-1])}
 
     @cached_property
     def primitives(self) -> Primitives:

@@ -51,6 +51,10 @@ class MixedVariables(RealVectors):
         count = sum(variable.width for variable in space.variables.values() if not isinstance(variable, Permutation))
         return Genes(low[:count], high[:count], is_real[:count]) if self.repair and is_real.any() else None
 
+    def numbers(self, space: Any) -> Box | None:
+        spans = [variable.span for variable in space.variables.values() if isinstance(variable, Number)]
+        return Box(spans) if spans else None
+
     def bind(self, space: Any) -> Variation:
         def parts(*kinds: type) -> Ints:
             found = [(at.start, at.stop) for _, variable, at in space.places if isinstance(variable, kinds)]

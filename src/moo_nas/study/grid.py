@@ -23,7 +23,7 @@ class StudyGrid(Settings):
     """The product of engines, representations, problems, swept settings and seeds."""
 
     algo: tuple[Any, ...] = setting(
-        ("nsga2",), "Engines, such as nsga2,spea2,moead+sno, or FILE.py:NAME  [default: nsga2]"
+        ("nsga2",), "Engines, such as nsga2,spea2+guided,moead+sno, or FILE.py:NAME  [default: nsga2]"
     )
     repr: tuple[Any, ...] = setting((), "Representations: tree, lgp, ge, real  [default: the problem's]")
     problem: tuple[Any, ...] = setting((), "Problems: names, tables, image folders or FILE.py:NAME")
@@ -46,7 +46,7 @@ class StudyGrid(Settings):
     epochs: int | None = setting(None, "Epochs of a full training", 1)
     surrogate: str | None = setting(None, "kpls: predict most networks' scores from a short training")
     preselect: bool = setting(False, "Let the surrogate pick the initial population")
-    batch: int = setting(1, "Children in flight for a steady-state engine  [default: 1]", 1)
+    batch: int | None = setting(None, "Children in flight for a steady-state or guided engine  [default: 1]", 1)
     noisy: bool = setting(False, "Score a repeated candidate again")
     log: bool = setting(False, "Keep each run's log of evaluations, however large its budget")
     set: Mapping[str, Any] = dataclasses.field(

@@ -58,6 +58,8 @@ class MethodRecord:
     source: dict[str, Any] | None
     """The arguments that load the problem again; None if Python code built it."""
     commands: list[str]
+    automatic: bool = False
+    """Whether `auto` chose the engine. It then keeps that when the budget grows."""
 
     @property
     def key(self) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from moo_nas.analysis.records import ProblemRecord
-from moo_nas.api import explain_batch, resolve, setting_names
+from moo_nas.api import explain_batch, is_automatic, resolve, setting_names
 from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import CompiledProblem, Problem
 from moo_nas.evaluation.evaluator import Trains
@@ -68,6 +68,7 @@ class StudyPlan:
         _check_size(grids)
         self.problems: dict[str, ProblemRecord] = {}
         self._defaults = folder.defaults if folder else {}
+        self._automatic = {each.problem: each.algo for each in folder.methods if each.automatic} if folder else {}
         known = (
             {method.problem: (folder.problems[method.problem], method.source) for method in folder.methods}
             if folder
@@ -89,11 +90,12 @@ class StudyPlan:
     def _add(self, grid: StudyGrid, point: dict[str, Any], problem: Any, algo: Any, representation: Any) -> None:
         at, is_named = grid.at(point), isinstance(problem, str | Path)
         loaded = self._loader.named(str(problem), at) if is_named else self._loader.built(problem)
-        engine, engine_code = self._plugin(get_algorithm, algo)
+        engine, engine_code = (algo, {}) if is_automatic(algo) else self._plugin(get_algorithm, algo)
+        kept = {"algo": self._automatic[loaded.record.name]} if loaded.record.name in self._automatic else {}
         genome, genome_code = self._plugin(get_representation, representation)
         options = {name: getattr(at, name) for name in (*BUDGETS, "seconds", "timeout", "preset", "batch", "surrogate")}
         options |= {"pop_size": at.pop, "cache": not at.noisy, "patience": at.patience, "initial": at.given}
-        resolver = partial(resolve, loaded.problem, engine, genome, self._defaults, **options)
+        resolver = partial(resolve, loaded.problem, engine, genome, self._defaults | kept | {"batch": 1}, **options)
 
         taken = loaded.source["settings"] if loaded.source and is_named else {}
         short = {key: getattr(at, flag) for flag, key in _AS_SETTINGS.items() if getattr(at, flag)}
@@ -125,6 +127,7 @@ class StudyPlan:
             settings=_identity(configuration, at, settings) | {"problem": loaded.record.name},
             source=loaded.source,
             commands=[command],
+            automatic=is_automatic(algo),
         )
         subjects = method.problem_subject, f"engine {method.algo}", f"representation {method.repr}"
         method.code = dict(zip(subjects, (loaded.code, engine_code, genome_code), strict=True))

@@ -1,43 +1,27 @@
 """What the semantic variants of Stapleton's thesis (4.1) share: each wraps an engine and has two thresholds."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
 
 from moo_nas import registry
-from moo_nas.core.algorithm import Algorithm
+from moo_nas.algorithms.wrapping import Wrapping
 from moo_nas.core.errors import UserError
 from moo_nas.core.problem import Problem
 from moo_nas.core.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Variant(Algorithm):
-    engine: Algorithm
+class Variant(Wrapping):
     ubss: float = setting(0.5, "Upper bound of semantic similarity", 0)
     lbss: float | None = setting(None, "Lower bound of semantic similarity", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "pop_size", self.engine.pop_size)
         if self.name not in self.engine.variants:
             known = registry.algorithms
             hosts = [name for name in known.names() if self.name in known[name].variants]
             raise UserError(f"There is no {self.label}. {self.name} works with: {', '.join(hosts)}.")
         if self.lbss is not None and self.lbss > self.ubss:
             raise UserError(f"lbss ({self.lbss}) must not exceed ubss ({self.ubss}).")
-
-    @property
-    def label(self) -> str:
-        return f"{self.engine.label}+{self.name}"
-
-    def configured(self, preset: str, suggested: Mapping[str, Any], chosen: Mapping[str, Any]) -> Self:
-        return super().configured(
-            preset, suggested, {**chosen, "engine": self.engine.configured(preset, suggested, chosen)}
-        )
-
-    def identity(self, space: Any) -> dict[str, Any]:
-        return self.engine.identity(space) | {name: value for name, value in self.values().items() if name != "engine"}
 
     def require_semantics(self, problem: Problem) -> None:
         if problem.cases == 0:

@@ -60,6 +60,6 @@ def test_a_checkpoints_former_defaults_reach_a_problem_that_is_already_built(coi
     former = resolve(get_problem(table, target="outcome"), "spea2", None, FORMER_DEFAULTS)
     assert (
         former.identity()
-        == resolve(get_problem(table, target="outcome", rules=1), "spea2", None, FORMER_DEFAULTS).identity()
+        == resolve(get_problem(table, target="outcome", rules=1, margin=0), "spea2", None, FORMER_DEFAULTS).identity()
     )
     assert former.problem.table.groups is None

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_wine
 
 from moo_nas import cli
 from moo_nas.core.errors import notices
@@ -120,6 +120,57 @@ def test_one_class_against_the_rest_is_evaluated_on_all_labels(run):
     assert run("benchmark --problem three.csv --target kind --positive 1 --pop 20 --evaluations 60 --out s")[0] == 0
     assert run("export s --out model.json")[0] == 0
     assert re.search(r"recall of not 1 .* of 40\nrecall of 1 .* of 20\n", run("evaluate model.json three.csv")[1])
+
+
+QUICK = "--folds 2 --set runs=4 --set evaluations=300 --set rounds=0"
+
+
+def test_fit_writes_a_model_that_keeps_its_promise_and_knows_its_data(run, csv, patients):
+    status, output, _ = run(f"fit {csv} --target outcome --recall 0.9 --out m {QUICK}")
+    assert (status, "rests on 57 positive rows" in output) == (0, True)
+    page = Path("m/report.html").read_text()
+    assert all(words in page for words in ("confusion matrix", "ROC", "Calibration", "logistic regression", "boosting"))
+    assert "x); import os" in page and "gives the label away" not in page
+    assert pd.read_csv("m/tables/columns.csv")["column"].iloc[-1] in ("seen", "smoker")
+
+    status, output, message = run(f"evaluate m/model.json {csv}")
+    scores = {line.split()[0]: float(line.split()[1]) for line in output.splitlines() if re.match(r"\w+ +0\.", line)}
+    assert 0.9 <= scores["tpr"] <= 0.99 and scores["roc_auc"] > 0.9 and "unlike" not in message
+    assert scores["mean_risk"] == pytest.approx(scores["prevalence"], abs=0.03)
+
+    patients.assign(**{"a b": patients["a b"] * 18}).to_csv("units.csv", index=False)
+    status, output, message = run("predict m/formula.json units.csv")
+    assert (status, output.split()[0]) == (0, "file,row,label,score,risk")
+    assert "units.csv is unlike the training data in 'a b'" in message
+
+
+def test_fit_goes_forward_in_time_and_names_a_leak(run, patients):
+    died = patients.seen.where((patients.outcome == "sick") & (patients.index % 4 > 0))
+    patients.assign(buried=died).to_csv("leak.csv", index=False)
+    status, output, message = run(f"fit leak.csv --target outcome --time seen {QUICK}")
+    assert (status, "'buried' gives the label away" in message) == (0, True)
+    assert re.search(r"latest 1[45]\d rows by 'seen', in 2 periods", output)
+    assert "not dates or numbers" in run(f"fit leak.csv --target outcome --time smoker {QUICK}")[2]
+
+
+def test_fit_takes_many_classes_whose_names_stay_text(run):
+    frame, kinds = load_wine(return_X_y=True, as_frame=True)
+    frame.assign(kind=kinds.map({0: "<b>$a$", 1: "=1+1", 2: "c"})).to_csv("wine.csv", index=False)
+    assert "needs two classes" in run("fit wine.csv --target kind --recall 0.9")[2]
+    assert run(f"fit wine.csv --target kind --out m {QUICK}")[0] == 0
+    assert (
+        "<b>$a$" not in Path("m/report.html").read_text() and "\n=1" not in Path("m/tables/confusion.csv").read_text()
+    )
+    assert float(re.search(r"^accuracy +(\S+)", run("evaluate m/model.json wine.csv")[1], re.MULTILINE)[1]) > 0.95
+
+
+def test_benchmark_points_to_fit_and_export_keeps_a_bound(run, csv):
+    _, output, message = run(
+        f"benchmark --problem {csv} --target outcome --pop 30 --evaluations 300 --runs 2 --workers 1 --out s"
+    )
+    assert f"moo-nas fit {csv} --target outcome" in message and "held-out balanced accuracy" in output
+    assert "a recall of 0.9 rests on 2" in run("export s --bound recall>=0.9")[2]
+    assert "a precision of 0.2 and the least cost" in run("export s --bound precision>=0.2 --miss-cost 5")[2]
 
 
 def test_a_dry_run_writes_nothing(run, tmp_path):

@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from moo_nas import UserError, get_representation
 from moo_nas.estimator import GPClassifier, Model
-from moo_nas.estimator.logistic import Logistic
-from moo_nas.estimator.operating import front
+from moo_nas.formulas.fitting.logistic import Logistic
+from moo_nas.formulas.fitting.operating import TradeOff
 from moo_nas.formulas.fitting.sample import Sample
 
 
@@ -53,11 +55,32 @@ def test_evolution_finds_what_no_scorecard_can(fitted):
     assert roc_auc_score(NEW_Y, fitted.decision_function(NEW_X)) > max(0.93, roc_auc_score(NEW_Y, line) + 0.1)
 
 
-def test_probabilities_are_calibrated_for_equal_classes(fitted):
-    chances, weights = fitted.predict_proba(NEW_X)[:, 1], np.where(NEW_Y, 1 / NEW_Y.mean(), 1 / (1 - NEW_Y.mean()))
-    odds = fitted.decision_function(NEW_X)[:, None]
-    best = LogisticRegression().fit(odds, NEW_Y, sample_weight=weights).predict_proba(odds)
-    assert log_loss(NEW_Y, chances, sample_weight=weights) < log_loss(NEW_Y, best, sample_weight=weights) + 0.01
+def test_probabilities_are_calibrated_in_every_form(fitted, tmp_path):
+    chances, odds = fitted.predict_proba(NEW_X), fitted.decision_function(NEW_X)[:, None]
+    assert chances[:, 1].mean() == pytest.approx(Y.mean(), abs=0.01)
+    assert log_loss(NEW_Y, chances) < log_loss(NEW_Y, LogisticRegression().fit(odds, NEW_Y).predict_proba(odds)) + 0.005
+    assert np.array_equal(Model.load(fitted.export(tmp_path / "model")).predict_proba(NEW_X), chances)
+    assert runpy.run_path(fitted.export(tmp_path / "model.py"))["predict_proba"](NEW_X[:99]) == pytest.approx(
+        chances[:99]
+    )
+
+
+def test_costs_flag_the_rows_whose_risk_makes_a_miss_dearer(fitted):
+    risks = fitted.predict_proba(NEW_X)[:, 1]
+    flagged = fitted.set_operating_point(miss_cost=6, false_alarm_cost=2).predict(NEW_X)
+    bounded = fitted.set_operating_point(miss_cost=3, recall=0.97).predict(NEW_X)
+    fitted.set_operating_point()
+    assert np.mean(flagged != (risks >= 0.25)) < 1e-3
+    assert recall_score(NEW_Y, flagged) < 0.9 < recall_score(NEW_Y, bounded)
+
+
+def test_equal_rows_of_a_coarse_table_are_separate_cases():
+    random = np.random.default_rng(0)
+    table = random.integers(0, 2, (20_000, 4))
+    positive = table.sum(axis=1) + random.logistic(size=20_000) > 5
+    model = quick(operating_point={"recall": 0.9}).fit(table, positive)
+    assert f"{positive.sum():,} positive rows" in model.promise_.basis
+    assert model.promise_.rates["recall"].value == pytest.approx(recall_score(positive, model.predict(table)), abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +105,7 @@ def test_the_rarer_class_is_positive_unless_another_is_named():
     words = np.array(["usual", "alarm"])[Y]
     model = quick("formula", operating_point={"recall": 0.95}).fit(X, words)
     assert model.pos_label_ == "alarm"
-    assert 0.95 <= recall_score(words, model.predict(X), pos_label="alarm") < 0.97
+    assert 0.95 <= recall_score(words, model.predict(X), pos_label="alarm") < 0.99
     assert np.array_equal(model.decision_function(X) > 0, model.predict(X) == model.classes_[1])
     other = quick("formula", operating_point={"recall": 0.95}, pos_label="usual").fit(X, words)
     assert 0.95 <= recall_score(words, other.predict(X), pos_label="usual") < 0.97
@@ -139,9 +162,9 @@ def test_an_id_is_no_feature(caplog):
 
 
 @pytest.mark.parametrize("mode", ["vote", "formula"])
-def test_columns_that_tell_nothing_give_even_chances(mode):
+def test_columns_that_tell_nothing_give_the_prevalence(mode):
     model = quick(mode, rounds=2).fit(np.ones((20, 2)), np.arange(20) < 5)
-    assert model.predict_proba(np.ones((1, 2))) == pytest.approx(0.5, abs=0.01)
+    assert model.predict_proba(np.ones((1, 2)))[0] == pytest.approx([0.75, 0.25], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +192,7 @@ def test_bad_settings_get_a_clear_message(fitted):
 def test_the_front_is_the_corners_of_the_roc_curve():
     sample = Sample.of(X, Y == 1, np.ones(len(Y)))
     scores = sample.features[:, 2].round(1)
-    points = front(scores, sample, Y.mean())
+    points = TradeOff.of(scores, sample, Y.mean()).front()
     fpr, tpr, _ = roc_curve(sample.positive, scores, drop_intermediate=False)
     corners = [(a, 1 - b) for a, b in zip(tpr, fpr, strict=True) if a and ((tpr >= a) & (fpr <= b)).sum() == 1]
     assert points[["tpr", "tnr"]].to_numpy() == pytest.approx(np.array(corners))

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,8 @@ CORNER = (
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _BOUND = re.compile(r"(.+?)(>=|<=|>|<)([^<>]+)")
 _DECIMALS = 12
+_RATES = {"tpr": "recall", "sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
+_OBJECTIVES = {"recall": "tpr", "specificity": "tnr", "precision": None}
 
 Floats = NDArray[np.float64]
 Weights = Mapping[str, float] | Sequence[float] | str
@@ -28,6 +30,29 @@ Weights = Mapping[str, float] | Sequence[float] | str
 
 class UnmetBoundError(UserError):
     """No point of the front lies within the bounds."""
+
+
+@runtime_checkable
+class Thresholded(Protocol):
+    """A problem whose solutions flag rows. A rate on its training rows says little of new rows."""
+
+    def moved(self, solution: Any, **rates: float) -> Any:
+        """The solution with its threshold set, on held-out rows, for a `recall`, `specificity` or `precision`."""
+
+    def export(self, solution: Any, path: Any, **rates: float) -> list[Any]: ...
+
+
+def wanted_rates(bounds: str | Iterable[str] | None) -> tuple[list[str], dict[str, float]]:
+    """For a `Thresholded` problem: the bounds that choose from its front, and the least rates that they ask for."""
+    on_front, rates = [], dict[str, float]()
+    for bound in _each(bounds):
+        name, relation, limit = _parse(bound)
+        rate = _RATES.get(name.lower(), name.lower())
+        if rate in _OBJECTIVES and ">" in relation:
+            rates[rate] = max(limit, rates.get(rate, 0))
+        if rate != "precision" or "<" in relation:
+            on_front.append(f"{_OBJECTIVES.get(rate) or name}{relation}{limit:.12g}")
+    return on_front, rates
 
 
 def choose(
@@ -62,10 +87,7 @@ def choose(
         score = _borda(losses) if method == "borda" else _knee(losses)
 
     columns = {"size": size} | dict(zip(names, points.T, strict=True))
-    texts = (
-        [] if bounds is None else bounds if isinstance(bounds, Iterable) and not isinstance(bounds, str) else [bounds]
-    )
-    allowed = _within([bound for text in texts for bound in re.split(r"(?<=[\d.])\s*,", str(text))], columns)
+    allowed = _within(_each(bounds), columns)
     distance = np.linalg.norm(losses, axis=1)
     return int(np.lexsort((size, distance.round(_DECIMALS), score.round(_DECIMALS), ~allowed))[0])
 
@@ -110,6 +132,13 @@ def _shares(weights: Any, names: Sequence[str]) -> Floats:
     if shares.shape != (len(names),) or not (np.isfinite(shares) & (shares >= 0)).all() or not shares.any():
         raise UserError(f"Give one weight for each of {', '.join(names)}: none negative, and not all zero.")
     return np.asarray(shares / shares.sum())
+
+
+def _each(bounds: str | Iterable[str] | None) -> list[str]:
+    """A text may hold several, with commas between them."""
+    is_one = isinstance(bounds, str) or not isinstance(bounds, Iterable)
+    texts: Any = [] if bounds is None else [bounds] if is_one else bounds
+    return [bound for text in texts for bound in re.split(r"(?<=[\d.])\s*,", str(text))]
 
 
 def _within(bounds: Sequence[str], columns: Mapping[str, Floats]) -> NDArray[np.bool_]:

@@ -6,13 +6,13 @@ import signal
 def main() -> None:
     """`moo-nas`."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until there is something to save, Ctrl-C just ends the process.
-    from moo_nas.cli import analysis, catalogue, models, running, shell
+    from moo_nas.cli import analysis, catalogue, fitting, models, running, shell
 
     app = shell.application()
     app.callback()(shell.about)
     for command in (running.benchmark, analysis.report, analysis.compare):
         app.command()(command)
-    for model_command in (models.select, models.export, models.predict, models.evaluate):
+    for model_command in (fitting.fit, models.select, models.export, models.predict, models.evaluate):
         app.command()(model_command)
     app.command("list")(catalogue.list_plugins)
     app.command()(catalogue.data)

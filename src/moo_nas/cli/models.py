@@ -10,14 +10,15 @@ from typer import Argument, Option
 from moo_nas.cli.analysis import StudyFolder
 from moo_nas.cli.display import printable, say, show_table
 from moo_nas.cli.shell import AcceptEdits, Force
-from moo_nas.core.errors import UserError
+from moo_nas.core.errors import UserError, notices
 
 if TYPE_CHECKING:
+    from moo_nas.analysis.confusion import Confusion, Estimate
     from moo_nas.analysis.records import RunRecord
     from moo_nas.study.folder import Folder
 
 _NETWORKS = (".keras", ".tflite", ".onnx")
-_HEADERS = {"file,row,label,score", "file,label,confidence"}
+_HEADERS = {"file,row,label,score", "file,row,label,score,risk", "file,label,confidence"}
 """What tells earlier predictions from a user's own table."""
 _SOLUTION_WIDTH = 40
 
@@ -28,10 +29,16 @@ Bounds = Annotated[
 ]
 Only = Annotated[str | None, Option(metavar="NAME", help="Only the runs with this one")]
 Seed = Annotated[int | None, Option(metavar="N", help="Only the runs with this seed")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .json, .keras, .tflite or .onnx file from `export`")]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A .json, .keras, .tflite or .onnx file from `export` or `fit`")
+]
 Classes = Annotated[
     str | None, Option(metavar="A,B", help="A network's class names in order, if its file lacks the right ones")
 ]
+MissCost = Annotated[
+    float | None, Option(metavar="X", help="What a missed positive row costs; the cheapest point is taken")
+]
+FalseAlarmCost = Annotated[float | None, Option(metavar="X", help="What a false alarm costs  [default: 1]")]
 
 
 def select(
@@ -74,6 +81,8 @@ def select(
         ]
         show_table([*header, "solution"], rows)
         say("\n*", printable(best.solutions[0]), end="\n\n")
+        if models.rates_of(study.problems[name], bounds):
+            say("New rows fall short of training rates. `export --bound` sets the threshold on held-out rows instead.")
     say("The star is the choice over all runs, which `moo-nas export` writes. Held-out scores play no part in it.")
     return None
 
@@ -113,6 +122,8 @@ def export(
     method: Method = "borda",
     weights: Weights = None,
     bounds: Bounds = None,
+    miss_cost: MissCost = None,
+    false_alarm_cost: FalseAlarmCost = None,
     problem: Only = None,
     algo: Only = None,
     repr: Only = None,
@@ -125,7 +136,7 @@ def export(
     """Write a study's chosen model, or any point of its fronts, to a file.
 
     A network becomes .keras with a picture, or .tflite, .int8.tflite or .onnx. A formula becomes .json, .py (NumPy),
-    .tex or .sympy.
+    .tex or .sympy. With costs, or a bound on tpr, tnr or precision, its threshold is set on held-out rows.
     """
     from moo_nas.cli.summary import score_names, scores_of
     from moo_nas.output.wording import listed, number
@@ -134,18 +145,21 @@ def export(
 
     preference: dict[str, Any] = {"method": method, "weights": weights, "bounds": bounds}
     only = {"problem": problem, "algo": algo, "repr": repr, "seed": seed}
+    costs = {"miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
     if folder.suffix.lower() == ".keras" and not folder.is_dir():
-        _refuse_a_choice("a .keras file", preference, only | {"row": row})
+        _refuse_a_choice("a .keras file", preference, only | {"row": row, "miss-cost": miss_cost or false_alarm_cost})
         return _convert(folder, out, data, _names(classes), force)
     if classes:
         raise UserError("A study knows its classes. --classes is for converting a .keras file.")
     study = Folder.existing(folder)
     run = _chosen(study, row, preference, only)
     path = out / "model" if out and out.is_dir() else out or folder / "model"
-    written = models.export(study, run, path, data, force, accept_edits)
+    point = models.rates_of(study.problems[run.problem], bounds)
+    point |= {name: cost for name, cost in costs.items() if cost is not None}
+    written = models.export(study, run, path, data, force, accept_edits, **point)
     scores = zip(score_names(run, study.problems[run.problem].objectives), scores_of(run, 0), strict=True)
     say(
-        f"{run.label} with {run.repr}, seed {run.seed}:",
+        f"{run.label} with {run.repr}, seed {run.seed}{', before its threshold was moved' * bool(point)}:",
         ", ".join(f"{name} {number(value)}" for name, value in scores),
     )
     say(" ", printable(run.solutions[0]))
@@ -221,7 +235,7 @@ def evaluate(
     classes: Classes = None,
 ) -> None:
     """Score an exported model on labelled data, with intervals and a confusion matrix."""
-    from moo_nas.analysis.confusion import Confusion
+    from moo_nas.analysis.confusion import Confusion, Estimate
 
     is_network = _is_network(model, classes)
     if is_network and target:
@@ -229,13 +243,11 @@ def evaluate(
     if is_network:
         from moo_nas.problems.cnn.labelled import label_images
 
-        confusion = Confusion.of(*label_images(model, data, _names(classes)))
+        confusion, scores = Confusion.of(*label_images(model, data, _names(classes))), dict[str, Estimate]()
     else:
-        from moo_nas.problems.tabular.labelled import label_rows
-
-        confusion = Confusion.of(*label_rows(model, data, target))
+        confusion, scores = _scored_table(model, data, target)
     say(f"{model} on {confusion.counts.sum():,} {'images' if is_network else 'rows'} of {data}", end="\n\n")
-    scores = confusion.summary() | (confusion.rates() if len(confusion.classes) == 2 and not is_network else {})
+    scores = confusion.summary() | scores
     rows = [[name, *estimate[:3], estimate.counts] for name, estimate in (scores | confusion.recalls()).items()]
     show_table(["measure", "score", "95% from", "to", "counts"], rows)
     say("\nConfusion matrix: a row for each true class, and a column for each predicted one.")
@@ -243,9 +255,32 @@ def evaluate(
     show_table(["", *confusion.classes], [[name, *row] for name, row in counts])
 
 
+def _scored_table(path: Path, data: str, target: str | None) -> tuple["Confusion", dict[str, "Estimate"]]:
+    """The confusion matrix, and the scores that only a table's model has."""
+    from moo_nas.analysis.confusion import Confusion, share
+    from moo_nas.analysis.risks import Risks
+    from moo_nas.formulas.model import winners
+    from moo_nas.problems.tabular.labelled import label_rows
+
+    model, labels, margins, groups = label_rows(path, data, target)
+    confusion = Confusion.of([*map(str, model.classes)], labels, winners(margins), groups)
+    scores = confusion.rates() if margins.ndim == 1 else {}
+    if model.risks:
+        scores |= Risks(labels, model.chances(margins)).estimates(groups)
+    if "mean_risk" in scores:
+        scores["prevalence"] = share(labels.sum(), len(labels), confusion.worth)
+    if model.promise:
+        notices.info(model.promise)
+    if groups is not None:
+        notices.info(
+            f"The rows are in {len(set(groups.tolist())):,} groups, such as patients; the intervals allow for it."
+        )
+    return confusion, scores
+
+
 def _is_network(model: Path, classes: str | None) -> bool:
     if model.suffix.lower() not in (".json", *_NETWORKS):
-        raise UserError(f"{model} is not a .json or .keras model, nor .tflite or .onnx. Make one with moo-nas export.")
+        raise UserError(f"{model} is not a .json or .keras model, nor .tflite or .onnx. Make one with export or fit.")
     if classes and model.suffix.lower() == ".json":
         raise UserError(f"{model} names its own classes. --classes is for networks.")
     return model.suffix.lower() in _NETWORKS

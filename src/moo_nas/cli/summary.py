@@ -1,5 +1,6 @@
 """What `benchmark` and `report` print: a plan, one run's front, or a comparison of methods."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ from moo_nas.output.wording import counted, duration, number
 from moo_nas.study.api import Study
 from moo_nas.study.folder import Folder
 from moo_nas.study.grid import StudyGrid
+from moo_nas.study.methods import MethodRecord
 from moo_nas.study.plan import StudyPlan
+from moo_nas.study.problems import located
 
 _MOST_ROWS = 20
 _SOLUTION_WIDTH = 60
@@ -70,8 +73,21 @@ def show_study(study: Study) -> None:
             notices.warning(caution)
     else:
         _show_methods(study)
+    for method in study.folder.methods:
+        if study.folder.problems[method.problem].is_table and located(method.source):
+            notices.info(
+                f"This shows what the engines evolve from some of the rows. For a model to use: {_fit(method)}"
+            )
     for note in list(dict.fromkeys(note for result in results for note in result.notes))[:3]:
         notices.warning("%s", printable(note, 400))
+
+
+def _fit(method: MethodRecord) -> str:
+    """The command that learns the best model from a method's table."""
+    assert method.source
+    own = {key.rpartition(".")[2]: value for key, value in method.source["settings"].items()}
+    flags = [word for name in ("target", "positive") if name in own for word in (f"--{name}", str(own[name]))]
+    return shlex.join(["moo-nas", "fit", method.problem, *flags, "--out", "model"])
 
 
 def scores_of(run: RunRecord, index: int) -> list[float]:

@@ -1,10 +1,11 @@
 """The errors and notices that users see."""
 
+import contextlib
 import difflib
 import functools
 import importlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 notices = logging.getLogger("moo_nas")
@@ -15,6 +16,16 @@ notices = logging.getLogger("moo_nas")
 def warn_once(message: str) -> None:
     """For what every run of a study would repeat."""
     notices.warning(message)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """No notices, for work on a table whose choices have been announced."""
+    before, notices.disabled = notices.disabled, True
+    try:
+        yield
+    finally:
+        notices.disabled = before
 
 
 class UserError(ValueError):

@@ -1,14 +1,15 @@
 """`GPClassifier`: scikit-learn's interface to the search."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit, log_expit, softmax
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,16 +22,19 @@ from moo_nas.core.problem import Problem
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import Settings, setting
 from moo_nas.estimator.formula import CUT_NODES, one_formula
-from moo_nas.estimator.operating import Calibration, front, threshold_for
 from moo_nas.estimator.training import TrainingRows, checked_table
 from moo_nas.estimator.vote import VoteFitter
+from moo_nas.formulas.fitting.calibration import calibrated
+from moo_nas.formulas.fitting.operating import OperatingPoint, TradeOff
 from moo_nas.formulas.fitting.sample import Sample
 from moo_nas.formulas.model import Model, winners
 from moo_nas.formulas.operations import CONSTANTS, USUAL
 from moo_nas.formulas.scaled import ScaledVocabulary
-from moo_nas.formulas.score import Score
+from moo_nas.formulas.score import Risk, Score
 from moo_nas.loop.result import Result
 from moo_nas.programs.program import MAX_NODES
+
+MODES = ("vote", "formula")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,16 +49,11 @@ class _Checked(Settings):
     keep: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class OperatingPoint(Settings):
-    recall: float | None = setting(None, "The least share of positive rows to catch", 0, 1)
-    specificity: float | None = setting(None, "The least share of negative rows to pass", 0, 1)
-    precision: float | None = setting(None, "The least share of flagged rows that are positive", 0, 1)
+class _Fitted(NamedTuple):
+    """One class against the rest."""
 
-    def bounds(self) -> dict[str, float]:
-        """By the columns of a front."""
-        given = {"tpr": self.recall, "tnr": self.specificity, "precision": self.precision}
-        return {name: bound for name, bound in given.items() if bound is not None}
+    score: Score
+    trade_off: TradeOff
 
 
 class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -94,6 +93,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What predicts, and what is exported.
     front_ : DataFrame
         `tpr`, `tnr`, `precision` and `threshold` of each operating point; with several classes also `label`.
+    promise_ : Promise or None
+        With two classes: the `threshold`, the `rates` to expect of it with their intervals, and their `basis`.
     pos_label_
         The positive class, or None with several classes.
     """
@@ -138,42 +139,38 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Rows of one group, such as a patient, are left out together. `groups` has a value for each row, or names a
         column, or is "off". By default they are found in the table.
         """
-        checked = _Checked(**{name: getattr(self, name) for name in _Checked.names()})
-        point = OperatingPoint.of(self.operating_point or {})
-        table = checked_table(X)
-        training = TrainingRows.of(table, y, sample_weight, groups, checked.keep)
-        labels = training.classes.tolist()
-        totals = np.bincount(training.labels, training.weights)
-        wanted = [self._positive(labels, totals)] if len(labels) == 2 else range(len(labels))
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        scores, fronts = zip(*(self._separate(training, index, checked, seed) for index in wanted), strict=True)
+        (fitted,) = self._search_for([self.mode], X, y, sample_weight, groups)
+        return self._adopt(*fitted).set_operating_point(**self.operating_point or {})
 
-        validate_data(self, table, skip_check_array=True)
-        self.classes_ = training.classes
-        self._balanced = [score.threshold for score in scores]
-        if len(labels) == 2:
-            self.pos_label_, self.front_ = labels[wanted[0]], fronts[0]
-            labels = [labels[1 - wanted[0]], self.pos_label_]
-        else:
-            self.pos_label_ = None
-            self.front_ = pd.concat(fronts, keys=labels, names=["label", None]).reset_index(0).reset_index(drop=True)
-        self.model_ = Model.of(training.encoder, labels, scores)
-        return self.set_operating_point(**point.values())
+    def fit_both(self, X: Any, y: Any, groups: Any = None) -> dict[str, Self]:
+        """A fitted copy for each mode, from one search. They are not yet moved to the `operating_point`."""
+        found = zip(MODES, self._search_for(MODES, X, y, None, groups), strict=True)
+        return {mode: copy.copy(self).set_params(mode=mode)._adopt(*fitted) for mode, fitted in found}
 
     def set_operating_point(
-        self, *, recall: float | None = None, specificity: float | None = None, precision: float | None = None
+        self,
+        *,
+        recall: float | None = None,
+        specificity: float | None = None,
+        precision: float | None = None,
+        miss_cost: float | None = None,
+        false_alarm_cost: float | None = None,
     ) -> Self:
-        """Move along `front_`, without a new search, to the best point that has at least these.
+        """Move the threshold, without a new search, so that new rows have at least these rates on average.
 
-        With none, return to the point where the classes count alike. `predict_proba` does not move.
+        With costs it is the cheapest threshold that does. With nothing, it returns to where the classes count alike.
+        `predict_proba` does not move.
         """
         check_is_fitted(self)
-        bounds = OperatingPoint(recall=recall, specificity=specificity, precision=precision).bounds()
-        if bounds and self.pos_label_ is None:
-            raise UserError("An operating point needs two classes. Fit `y == label` for the class that matters.")
-        thresholds = [threshold_for(self.front_, bounds)] if bounds else self._balanced
-        scores = [replace(each, threshold=cut) for each, cut in zip(self.model_.scores, thresholds, strict=True)]
-        self.model_ = replace(self.model_, scores=scores)
+        rates = {"recall": recall, "specificity": specificity, "precision": precision}
+        point = OperatingPoint(**rates, miss_cost=miss_cost, false_alarm_cost=false_alarm_cost)
+        check_two_classes(point, len(self.classes_))
+        model, score = self._balanced, self._balanced.scores[0]
+        self.promise_ = None if self.pos_label_ is None else self._trade_off.promise(point, score)
+        if point and self.promise_:
+            model = replace(model, scores=[score.cut_at(self.promise_.threshold)], promise=str(self.promise_))
+            self.promise_.announce()
+        self.model_ = model
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -186,13 +183,10 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[1 - index if self._flipped else index])
 
     def predict_proba(self, X: Any) -> Floats:
-        """The chance of each class, were the classes equally common."""
+        """The calibrated chance of each class, with the classes as common as they were in training."""
         margins = self._margins(X)
-        if margins.ndim > 1:
-            return np.asarray(softmax(log_expit(margins), axis=1))
-        score = self.model_.scores[0]
-        odds = (margins + score.scale * (score.threshold - self._balanced[0])) * (-1 if self._flipped else 1)
-        return np.column_stack([expit(-odds), expit(odds)])
+        chances = self.model_.chances(margins)
+        return chances[:, ::-1] if self._flipped else chances
 
     @property
     def formula_(self) -> str:
@@ -230,23 +224,57 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise unknown("pos_label", str(self.pos_label), map(repr, labels))
         return labels.index(self.pos_label)
 
-    def _separate(self, training: TrainingRows, label: int, checked: _Checked, seed: int) -> tuple[Score, pd.DataFrame]:
-        """One class against the rest."""
+    def _search_for(
+        self, modes: Sequence[str], X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> list[tuple[Any, TrainingRows, dict[int, _Fitted]]]:
+        """The arguments of `_adopt` for each mode."""
+        checked = _Checked(**{name: getattr(self, name) for name in _Checked.names()})
+        point = OperatingPoint.of(self.operating_point or {})
+        table = checked_table(X)
+        training = TrainingRows.of(table, y, sample_weight, groups, checked.keep)
+        labels = training.classes.tolist()
+        check_two_classes(point, len(labels))
+        totals = np.bincount(training.labels, training.weights)
+        wanted = [self._positive(labels, totals)] if len(labels) == 2 else range(len(labels))
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        found = {label: self._separate(training, label, checked, seed, modes) for label in wanted}
+        return [(table, training, {label: found[label][at] for label in wanted}) for at in range(len(modes))]
+
+    def _separate(
+        self, training: TrainingRows, label: int, checked: _Checked, seed: int, modes: Sequence[str]
+    ) -> list[_Fitted]:
+        """One class against the rest, in each mode."""
         positive = training.labels == label
-        sample = Sample.of(training.features, positive, training.weights, seed, groups=training.groups)
+        prevalence = training.weights[positive].sum() / training.weights.sum()
+        sample = Sample.of(
+            training.features, positive, training.weights, seed, groups=training.groups, copies=training.copies
+        )
         space = ScaledVocabulary(training.encoder.names, checked.functions, CONSTANTS, sample.features)
         space.table_columns = training.encoder.positions(training.encoder.columns)
-        vote = VoteFitter(sample, space, self._search, seed).fit(checked.runs, checked.rounds)
-        score, values, left_out = vote.score, vote.left_out, vote.left_out
-        if checked.mode == "formula":
-            score = Score([1.0], [one_formula(vote, sample, space, checked.max_nodes)])
-            values = left_out = score(sample.features)
-            if training.repeats:
-                left_out = _left_out(values, vote.score(sample.features), vote.left_out, sample)
-        calibration = Calibration.fit(values, sample)
-        prevalence = training.weights[positive].sum() / training.weights.sum()
-        score = replace(score, threshold=calibration.threshold, scale=calibration.scale)
-        return score, front(left_out, sample, prevalence)
+        vote, fitted = VoteFitter(sample, space, self._search, seed).fit(checked.runs, checked.rounds), []
+        for mode in modes:
+            is_short = mode.strip().lower() == "formula"
+            score, left_out = one_formula(vote, sample, space, checked.max_nodes) if is_short else vote[:2]
+            score = calibrated(score, left_out, sample, prevalence)
+            if len(training.classes) > 2:  # Their chances are scaled to a sum of 1, which sets their means.
+                score = replace(score, risk=Risk(1.0, float(logit(prevalence))))
+            fitted.append(_Fitted(score, TradeOff.of(left_out, sample, prevalence)))
+        return fitted
+
+    def _adopt(self, table: Any, training: TrainingRows, fitted: Mapping[int, _Fitted]) -> Self:
+        validate_data(self, table, skip_check_array=True)
+        self.classes_, labels = training.classes, training.classes.tolist()
+        fronts = [each.trade_off.front() for each in fitted.values()]
+        if len(labels) == 2:
+            ((positive, (_, self._trade_off)),) = fitted.items()
+            self.pos_label_, self.front_ = labels[positive], fronts[0]
+            labels = [labels[1 - positive], self.pos_label_]
+        else:
+            self.pos_label_ = None
+            self.front_ = pd.concat(fronts, keys=labels, names=["label", None]).reset_index(0).reset_index(drop=True)
+        scores = [each.score for each in fitted.values()]
+        self.model_ = self._balanced = Model.of(training.encoder, labels, scores, training.ranges)
+        return self.set_operating_point()
 
     def _search(self, jobs: Iterable[tuple[Problem, int]]) -> list[Result]:
         options = {"pop_size": self.pop_size, "evaluations": self.evaluations, "settings": self.settings}
@@ -255,8 +283,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return list(Parallel(self.n_jobs, prefer="threads")(runs))
 
 
-def _left_out(formula: Floats, vote: Floats, vote_left_out: Floats, sample: Sample) -> Floats:
-    """A formula's values had each row been left out. It follows the vote, so it gains from a row as the vote does."""
-    centred = sample.centred(vote)
-    slope = (centred * formula) @ sample.weights / (centred**2 @ sample.weights + 1e-300)
-    return np.asarray(formula - slope * sample.centred(vote - vote_left_out))
+def check_two_classes(point: OperatingPoint, classes: int) -> None:
+    if point and classes > 2:
+        raise UserError(
+            f"An operating point needs two classes, and there are {classes}.\n"
+            "Tell the one that matters from the rest: --positive CLASS, or in Python fit on `y == label`."
+        )

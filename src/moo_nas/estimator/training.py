@@ -16,6 +16,7 @@ from moo_nas.data.tables import identifiers
 from moo_nas.data.tables.encoder import Encoder, Selection, announce_dates, named_columns
 from moo_nas.data.tables.groups import Groups, joined, numbered
 from moo_nas.data.tables.kinds import interpret_column, numbered_dates
+from moo_nas.formulas.ranges import Ranges, ranges_of
 
 MAX_CLASSES = 200
 
@@ -26,8 +27,7 @@ _KEEP = "GPClassifier(keep=[{!r}])"
 class TrainingRows:
     """Equal rows are one row with their weights summed, in an order that their values fix.
 
-    So a weight of 2 is the same as a repeat, the order of the rows changes nothing, and no row is left out of a
-    fit that has its twin.
+    So a weight of 2 is the same as a repeat, and the order of the rows changes nothing.
     """
 
     encoder: Encoder
@@ -37,8 +37,9 @@ class TrainingRows:
     weights: Array
     groups: Ints | None
     """None if every row is a group of its own."""
-    repeats: bool
-    """Whether the table had groups or copies, and so fewer cases than it seems to."""
+    copies: Floats
+    """How many separate cases each row stands for. Rows that were found to be copies of one case count once."""
+    ranges: Ranges
 
     @staticmethod
     def of(table: Any, target: Any, sample_weight: Any, groups: Any, keep: Sequence[str]) -> "TrainingRows":
@@ -66,7 +67,18 @@ class TrainingRows:
         shared = grouping is not None and len(np.unique(grouping)) < len(first)
         merged = numbered(grouping[first]) if grouping is not None and shared else None
         summed = np.bincount(twins, weights[rows])
-        return TrainingRows(encoder, classes, features[first], labels[first], summed, merged, grouping is not None)
+        copies = _copies(summed, labels[first]) if grouping is None else np.ones(len(first))
+        ranges = ranges_of(encoder, table, rows)
+        return TrainingRows(encoder, classes, features[first], labels[first], summed, merged, copies, ranges)
+
+
+def _copies(weights: Array, labels: Ints) -> Floats:
+    """Whole weights count cases, apart from a factor that all of a class share."""
+    copies = np.ones(len(weights))
+    for rows in (labels == label for label in np.unique(labels)):
+        if (weights[rows] % 1 == 0).all() and weights[rows].max() < 2**53:
+            copies[rows] = weights[rows] / np.gcd.reduce(weights[rows].astype(np.int64))
+    return copies
 
 
 def checked_table(table: Any) -> Any:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.problem import CompiledProblem, Problem, Scorer
-from moo_nas.estimator.logistic import Logistic
 from moo_nas.formulas.algebra import at_least, outputs, rounded
+from moo_nas.formulas.fitting.logistic import Logistic
 from moo_nas.formulas.fitting.sample import Sample
 from moo_nas.formulas.fitting.scorecard import Scorecard
 from moo_nas.formulas.operations import SEARCH
@@ -64,8 +64,7 @@ class Part:
     left_out: Floats
 
 
-@dataclass(frozen=True)
-class Vote:
+class Vote(NamedTuple):
     score: Score
     left_out: Floats
     """Each row's score, on the same scale, from the parts that were fitted without it."""

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,8 @@ from moo_nas.data.tables.encoder import Encoder
 from moo_nas.formulas.algebra import weighted_sum
 from moo_nas.formulas.export import latex, python
 from moo_nas.formulas.operations import OP, vocabulary
-from moo_nas.formulas.score import DecisionRule, Label, Score
+from moo_nas.formulas.ranges import Range, Ranges, warn_if_unlike
+from moo_nas.formulas.score import DecisionRule, Label, Risk, Score
 from moo_nas.output.files import replacing
 from moo_nas.programs.program import VARIABLE, Program
 from moo_nas.programs.vocabulary import Vocabulary
@@ -29,11 +30,18 @@ MAX_BYTES = 50_000_000
 MAX_FORMULAS = 200_000
 
 
+@dataclass(frozen=True, repr=False)
 class Model(DecisionRule):
     """A decision rule that labels tables, and that can be saved and exported."""
 
+    ranges: Ranges = field(default_factory=dict)
+    promise: str = ""
+    """In words: what its threshold was set for, and what that rests on."""
+
     @staticmethod
-    def of(encoder: Encoder, classes: Sequence[Label], scores: Sequence[Score]) -> "Model":
+    def of(
+        encoder: Encoder, classes: Sequence[Label], scores: Sequence[Score], ranges: Ranges | None = None
+    ) -> "Model":
         """A model that asks only for the columns that its formulas read."""
         read = [each.nodes for score in scores for each in score.formulas]
         columns = np.concatenate([nodes["values"][nodes["op"] == OP[VARIABLE], 0] for nodes in read])
@@ -47,7 +55,9 @@ class Model(DecisionRule):
             nodes["values"][leaves, 0] = np.searchsorted(used, nodes["values"][leaves, 0])
             return Program(nodes, space)
 
-        return Model(encoder, classes, [replace(each, formulas=[*map(renumbered, each.formulas)]) for each in scores])
+        scores = [replace(each, formulas=[*map(renumbered, each.formulas)]) for each in scores]
+        kept = {name: ranges[name] for name in encoder.columns if ranges and name in ranges}
+        return Model(encoder, classes, scores, kept)
 
     @staticmethod
     def load(path: str | Path) -> "Model":
@@ -77,15 +87,37 @@ class Model(DecisionRule):
             rules.append(f"{label} if {total} >= {score.threshold!r}" if len(self.scores) == 1 else several)
         return "\n".join(rules)
 
-    def decision_function(self, table: Any) -> Floats:
-        """(rows,) for two classes, else (rows, classes). A frame is matched by name, and an array by position."""
+    def decision_function(self, table: Any, source: str = "The table") -> Floats:
+        """(rows,) for two classes, else (rows, classes). A frame is matched by name, and an array by position.
+
+        A warning names the `source` if it is unlike the training data.
+        """
         features = self.encoder.transform(table)
+        warn_if_unlike(self.ranges, self.encoder, table, source)
+        return self.margins(features)
+
+    def margins(self, features: Floats) -> Floats:
+        """The same for rows that are already encoded."""
         margins = np.column_stack([score(features) for score in self.scores])
         # A formula that overflowed to NaN does not speak for its class.
         return np.nan_to_num(margins[:, 0] if len(self.scores) == 1 else margins, nan=-np.finfo(float).max)
 
     def predict(self, table: Any) -> Array:
         return np.asarray(self.classes)[winners(self.decision_function(table))]
+
+    def predict_proba(self, table: Any) -> Floats:
+        """(rows, classes): calibrated chances, with the classes as common as they were in training."""
+        return self.chances(self.decision_function(table))
+
+    def chances(self, margins: Floats) -> Floats:
+        """The same from the rows' margins."""
+        if not self.risks:
+            raise UserError("This model is from moo-nas 0.1, and has no calibrated risk. Fit or export it again.")
+        slopes, shifts = np.transpose(self.risks)
+        odds = slopes * np.clip(margins, -1e100, 1e100) + shifts
+        logs = -np.logaddexp(0, np.column_stack([odds, -odds]) if margins.ndim == 1 else -odds)
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def export(self, path: str | Path) -> Path:
         """Write the form that the ending names: .json (also without an ending), .py, .sympy or .tex."""
@@ -109,6 +141,7 @@ class Model(DecisionRule):
             {
                 "threshold": score.threshold,
                 "scale": score.scale,
+                "risk": score.risk and score.risk._asdict(),
                 "terms": [
                     {"weight": weight, "formula": numbered.show(formula)}
                     for weight, formula in zip(score.weights, score.formulas, strict=True)
@@ -116,11 +149,12 @@ class Model(DecisionRule):
             }
             for score in self.scores
         ]
-        head = {"format": FORMAT, "version": VERSION, "classes": list(self.classes)}
-        return json.dumps(head | {"encoding": self.encoder.to_data(), "scores": scores}, indent=1) + "\n"
+        head = {"format": FORMAT, "version": VERSION, "classes": list(self.classes), "promise": self.promise}
+        columns = {"encoding": self.encoder.to_data(), "ranges": self.ranges}
+        return json.dumps(head | columns | {"scores": scores}, indent=1, default=vars) + "\n"
 
     def to_numpy(self) -> str:
-        """The source of a module that needs only NumPy, and defines `predict` and `decision_function`."""
+        """The source of a module that needs only NumPy, with `predict`, `predict_proba` and `decision_function`."""
         return python.source(self)
 
     def to_sympy(self) -> Any:
@@ -145,15 +179,21 @@ def winners(margins: Floats) -> Array:
 
 
 def predict_table(model: str | Path, inputs: Sequence[str | Path]) -> "pd.DataFrame":
-    """For every row of the input tables: `file`, `row` (from 1), `label`, and the winning or positive `score`."""
+    """For every row of the input tables: `file`, `row` (from 1), `label`, and the winning or positive `score`.
+
+    If the model is calibrated, `risk` is the chance of that same class.
+    """
     import pandas as pd
 
     loaded, frames = Model.load(model), []
     for path in inputs:
-        margins = loaded.decision_function(loaded.encoder.read(path))
+        margins = loaded.decision_function(loaded.encoder.read(path), str(path))
         columns = {"file": str(path), "row": np.arange(len(margins)) + 1}
         score = margins if margins.ndim == 1 else margins.max(axis=1)
-        frames.append(pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score}))
+        frame = pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score})
+        if loaded.risks:
+            frame["risk"] = loaded.chances(margins)[frame.index, 1 if margins.ndim == 1 else winners(margins)]
+        frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 
@@ -186,10 +226,14 @@ def _from_data(data: Any) -> Model:
             [numbered.parse(updated(str.strip(term["formula"]))) for term in score["terms"]],
             _finite(score["threshold"]),
             _finite(score["scale"]),
+            Risk(*(_finite(score["risk"][name]) for name in Risk._fields)) if score.get("risk") else None,
         )
         for score in saved
     ]
-    return Model.of(encoder, classes, scores)
+    if len({score.risk is None for score in scores}) > 1:
+        raise ValueError("risks")
+    ranges = {name: Range.from_data(each) for name, each in dict.items(data.get("ranges", {}))}
+    return replace(Model.of(encoder, classes, scores, ranges), promise=str.strip(data.get("promise", "")))
 
 
 def _finite(number: Any) -> float:

@@ -12,6 +12,7 @@ FORMER_DEFAULTS: dict[str, Any] = {
     "cnn.rules": 1,
     "cnn.edition": 1,
     "table.rules": 1,
+    "table.margin": 0,
     "nsga2.distinct": False,  # but True for a table under the default preset, which still suggests it
     **{f"{engine}.distinct": False for engine in ("spea2", "moead", "smsemoa", "emoea")},
     **{f"pymoo:{engine}.distinct": False for engine in ("nsga3", "agemoea", "rvea")},

@@ -121,20 +121,29 @@ class Result:
         weights: Sequence[float] | None = None,
         bounds: str | Sequence[str] = (),
     ) -> Choice:
-        """Choose by `borda`, `knee` or `weights`, within bounds such as `"tpr>=0.9"`. Test scores play no part."""
-        from moo_nas.analysis.selection import choose
+        """Choose by `borda`, `knee` or `weights`, within bounds such as `"tpr>=0.9"`. Test scores play no part.
+
+        On a table, the chosen formula's threshold then moves, so that a bound on a rate holds on held-out rows.
+        """
+        from moo_nas.analysis.selection import Thresholded, choose, wanted_rates
 
         if len(self.F) == 0:
             raise UserError("The front is empty: no candidate was feasible. See result.least_violating.")
         maximize = [objective.maximize for objective in self.problem.objectives]
-        bounds = [bounds] if isinstance(bounds, str) else bounds
+        problem = self.problem
+        bounds, rates = wanted_rates(bounds) if bounds and isinstance(problem, Thresholded) else (bounds, {})
         index = choose(self.F, self.names, maximize, self.sizes, method=method, weights=weights, bounds=bounds)
+        solution, values = self.solutions[index], self.F[[index]]
+        tested = None if self.test_F is None else self.test_F[[index]]
+        if rates and isinstance(problem, Thresholded):
+            solution = problem.moved(solution, **rates)
+            values, tested = problem.evaluate([solution]).values, problem.test([solution])
 
         def named(values: Floats) -> dict[str, float]:
-            return dict(zip(self.names, values[index].tolist(), strict=True))
+            return dict(zip(self.names, values[0].tolist(), strict=True))
 
-        solution, tested = self.solutions[index], None if self.test_F is None else named(self.test_F)
-        return Choice(index, solution, self.problem.space.show(solution), named(self.F), tested)
+        text = problem.space.show(solution)
+        return Choice(index, solution, text, named(values), None if tested is None else named(tested))
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each point: objectives, `test_<objective>`, `selected` (the Borda choice), the text of the

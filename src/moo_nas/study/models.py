@@ -5,12 +5,13 @@ import itertools
 import json
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from moo_nas.analysis.records import RunRecord, variant_name
+from moo_nas.analysis.records import ProblemRecord, RunRecord, variant_name
 from moo_nas.analysis.results import best_of, narrowed
-from moo_nas.analysis.selection import UnmetBoundError, choose
+from moo_nas.analysis.selection import Thresholded, UnmetBoundError, choose, wanted_rates
 from moo_nas.core.errors import UserError, notices, unknown
 from moo_nas.core.problem import Exportable, Problem
 from moo_nas.evaluation.evaluator import Planned, Trains
@@ -35,7 +36,9 @@ def choices(folder: Folder, only: Mapping[str, Any], **preference: Any) -> Choic
     for run in _admitted(folder, only):
         problem = folder.problems[run.problem]
         try:
-            index = choose(run.values, problem.objectives, problem.maximise, run.sizes, **preference)
+            index = choose(
+                run.values, problem.objectives, problem.maximise, run.sizes, **_on_front(problem, preference)
+            )
             found.setdefault(run.problem, []).append(narrowed(run, index))
         except UnmetBoundError as error:
             unmet.append((f"{run.label} on {run.problem}, seed {run.seed}", error))
@@ -47,7 +50,18 @@ def choices(folder: Folder, only: Mapping[str, Any], **preference: Any) -> Choic
 
 
 def overall(folder: Folder, runs: Sequence[RunRecord], **preference: Any) -> RunRecord:
-    return best_of(list(runs), folder.problems[runs[0].problem], **preference)
+    problem = folder.problems[runs[0].problem]
+    return best_of(list(runs), problem, **_on_front(problem, preference))
+
+
+def rates_of(problem: ProblemRecord, bounds: Sequence[str] | None) -> dict[str, float]:
+    """The recall, specificity or precision that these bounds ask of a table's model."""
+    return wanted_rates(bounds)[1] if problem.is_two_class_table else {}
+
+
+def _on_front(problem: ProblemRecord, preference: Mapping[str, Any]) -> Mapping[str, Any]:
+    bounds = preference.get("bounds")
+    return {**preference, "bounds": wanted_rates(bounds)[0] if problem.is_two_class_table else bounds}
 
 
 def points(folder: Folder) -> Iterator[RunRecord]:
@@ -67,9 +81,18 @@ def point(folder: Folder, row: int) -> RunRecord:
 
 
 def export(
-    folder: Folder, run: RunRecord, path: Path, data: str | None = None, force: bool = False, accept_edits: bool = False
+    folder: Folder,
+    run: RunRecord,
+    path: Path,
+    data: str | None = None,
+    force: bool = False,
+    accept_edits: bool = False,
+    **point: float,
 ) -> list[Path]:
-    """Have the run's problem, loaded as that run met it, write the run's one solution to `path`."""
+    """Have the run's problem, loaded as that run met it, write the run's one solution to `path`.
+
+    `point` is an operating point, for which a table's formula gets its threshold.
+    """
     key = run.problem, run.algo, run.repr, run.swept
     method = next(each for each in folder.methods if (each.problem, each.algo, each.repr, each.swept) == key)
     with _reloaded(method, folder, data) as problem:
@@ -86,8 +109,11 @@ def export(
         problem.connect(store=folder.store, workers=None)
     if not isinstance(problem, Exportable):
         raise UserError(f"{run.problem} has no model to export. For the solution itself, use: moo-nas select")
+    if point and not isinstance(problem, Thresholded):
+        raise UserError(f"Costs set the threshold of a two-class table's formula, and {run.problem} has none.")
     with Drafts(path.parent, folder.path / ".exported-files") as drafts:
-        problem.export(run.solutions[0], drafts.path / path.name)
+        write = problem.export if not (point and isinstance(problem, Thresholded)) else partial(problem.export, **point)
+        write(run.solutions[0], drafts.path / path.name)
         for taken in () if force else drafts.in_the_way():
             if not is_model(taken):
                 raise not_ours(taken)

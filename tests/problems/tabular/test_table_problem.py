@@ -17,7 +17,7 @@ def outcome(path, **settings):
 
 
 @pytest.mark.parametrize("representation", ["tree", "lgp", "ge"])
-@pytest.mark.parametrize("settings", [{}, {"preset": "paper"}], ids=str)
+@pytest.mark.parametrize("settings", [{"margin": 0}, {"preset": "paper"}], ids=str)
 def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representation, settings):
     result = optimize(get_problem(csv, **settings), "nsga2", representation, seed=3, **SMALL)
     assert moocore.is_nondominated(result.F, maximise=True).all()
@@ -26,6 +26,31 @@ def test_a_fronts_text_gives_its_rates_on_both_parts(csv, patients, representati
         right = (problem.model(text).predict(patients) == "sick") == sick
         for rows, pair in zip((problem.training, problem.held_out), rates, strict=True):
             assert list(pair) == [right[rows][sick[rows]].mean(), right[rows][~sick[rows]].mean()]
+
+
+def test_a_training_row_counts_in_full_only_past_the_margin(csv, patients):
+    result = optimize(csv, **SMALL)
+    problem, sick = result.problem, (patients.outcome == "sick").to_numpy()
+    rows, sick = problem.training, sick[problem.training]
+    for text, rates in zip(result.texts, result.F, strict=True):
+        outputs = problem.model(text).decision_function(patients)[rows]
+        sides, counted = (outputs[sick], -outputs[~sick]), ((outputs[sick] >= 0).mean(), (outputs[~sick] < 0).mean())
+        margin = 6 * np.sqrt(sum(1 / len(side) for side in sides) * np.mean([side.var() for side in sides]))
+        credits = [np.interp(side, [-margin / 2, margin], [0, 1]).mean() if margin > 1e-9 else 1 for side in sides]
+        assert rates == pytest.approx(np.minimum(credits, counted), abs=0.005)
+
+
+@pytest.mark.parametrize(("bound", "side"), [("tpr>=0.9", "sick"), ("specificity>=0.9", "well")])
+def test_a_bound_on_a_rate_moves_the_threshold_on_held_out_rows(csv, patients, bound, side):
+    result = optimize(csv, **SMALL)
+    problem, choice = result.problem, result.select(bounds=bound)
+    held_out = patients.iloc[problem.held_out]
+    right = problem.model(choice.solution).predict(held_out[held_out.outcome == side]) == side
+    assert 0 <= right.sum() - np.ceil(0.9 * (len(right) + 1)) <= 2
+    assert right.mean() == choice.test_values["tpr" if side == "sick" else "tnr"]
+    risks = problem.model(choice.solution).predict_proba(held_out)[:, 1]
+    assert risks.mean() == pytest.approx((held_out.outcome == "sick").mean(), abs=0.01)
+    assert result.select(bounds="precision>=0.7").test_values != result.select().test_values
 
 
 def test_the_front_is_what_the_engine_evolved():
@@ -116,7 +141,7 @@ def test_predict_matches_columns_by_name_and_names_a_missing_one(csv, patients, 
     (model,) = get_problem(csv).export("`a b` - 10 * `lambda` - 30", tmp_path / "model.json")
     patients[["lambda", "smoker", "a b"]].to_csv(tmp_path / "new.csv", index=False)
     predicted = predict_table(model, [csv, tmp_path / "new.csv"])
-    assert list(predicted) == ["file", "row", "label", "score"]
+    assert list(predicted) == ["file", "row", "label", "score", "risk"]
     assert predicted.label[:300].tolist() == predicted.label[300:].tolist()
     assert predicted.score[0] == pytest.approx(patients["a b"][0] - 10 * patients["lambda"][0] - 30)
     patients.drop(columns="lambda").to_csv(tmp_path / "new.csv", index=False)

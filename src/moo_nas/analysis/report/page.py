@@ -28,16 +28,20 @@ _PREAMBLE = r"""\documentclass{article}
 
 
 @contextlib.contextmanager
-def reporting(folder: Path, force: bool = False) -> Iterator[Path]:
-    """Where to write a report that goes to `folder`. Only `force` replaces a file that we did not write."""
+def reporting(folder: Path, force: bool = False, needed: Sequence[str] = ()) -> Iterator[Path]:
+    """Where to write a report that goes to `folder`. Only `force` replaces a file that we did not write.
+
+    Such a file is left as it is, with a warning, unless it is the page or one of the `needed` files.
+    """
     page = folder / "report.html"
     with Drafts(folder, folder / _LEDGER) as drafts:
         yield drafts.path
         # Reports of version 1 had no digests, and a copy of a folder may lack its hidden files.
         is_unlisted = not drafts.earlier and page.is_file() and _OUR_PAGE in page.read_bytes()
         spared = [] if force or is_unlisted else drafts.in_the_way()
-        if page in spared:
-            raise not_ours(page)
+        for path in (page, *(folder / name for name in needed)):
+            if path in spared:
+                raise not_ours(path)
         for path in spared:
             notices.warning(
                 "%s is left as it is: moo-nas did not write it, or it was edited. --force replaces it.", path

@@ -3,10 +3,9 @@
 import contextlib
 import inspect
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -91,12 +90,6 @@ class Encoder:
 
     def transform(self, table: Any, rows: Selection = slice(None)) -> NDArray[np.float64]:
         """Finite (rows, features), column-major. A frame is matched by name, and an array by position."""
-        columns = named_columns(table)
-        unnamed = self.inputs == [f"x{index}" for index in range(len(self.inputs))]
-        if not hasattr(table, "columns") or (unnamed and not columns.keys() & set(self.inputs)):
-            if len(columns) != len(self.inputs):
-                raise UserError(f"The table has {len(columns)} columns, but the model takes {len(self.inputs)}.")
-            columns = dict(zip(self.inputs, columns.values(), strict=True))
         count = len(np.arange(len(table))[rows])
         if count * len(self.features) > 2 * MAX_CELLS:
             raise UserError(
@@ -104,14 +97,26 @@ class Encoder:
                 f"of {2 * MAX_CELLS:,} values.\nUse fewer rows or fewer text columns."
             )
         result = np.empty((count, len(self.features)), order="F")
+        places = defaultdict(list)
+        for index, feature in enumerate(self.features):
+            places[feature["column"]].append(index)
+        for name, values, codes in self.parsed(table, rows):
+            for index in places[name]:
+                result[:, index] = standalone.derive(self.features[index], values)[codes]
+        return result
+
+    def parsed(self, table: Any, rows: Selection = slice(None)) -> Iterator[tuple[str, Any, Selection]]:
+        """Each of `columns`: its name, its values as numbers or normalised text, and each row's position among them."""
+        columns = named_columns(table)
+        unnamed = self.inputs == [f"x{index}" for index in range(len(self.inputs))]
+        if not hasattr(table, "columns") or (unnamed and not columns.keys() & set(self.inputs)):
+            if len(columns) != len(self.inputs):
+                raise UserError(f"The table has {len(columns)} columns, but the model takes {len(self.inputs)}.")
+            columns = dict(zip(self.inputs, columns.values(), strict=True))
         with _as_user_error():
             found = standalone.match_columns(self.columns, list(columns))
-            for name, group in groupby(enumerate(self.features), key=lambda item: item[1]["column"]):
-                features = list(group)
-                values, codes = _parse(features[0][1], columns[found[name]], rows)
-                for index, feature in features:
-                    result[:, index] = standalone.derive(feature, values)[codes]
-        return result
+            for name, feature in {feature["column"]: feature for feature in self.features}.items():
+                yield name, *_parse(feature, columns[found[name]], rows)
 
     def read(self, path: str | Path, options: TableOptions | None = None) -> "pd.DataFrame":
         """The columns of a new file that `transform` needs, read as the training table's were."""
@@ -136,7 +141,9 @@ class Encoder:
         with contextlib.suppress(KeyError, TypeError):
             inputs, features = list(data["inputs"]), list(data["features"])
             known = {name for name in inputs if isinstance(name, str)}
-            if len(known) == len(inputs) and all(one["column"] in known and _is_sound(one) for one in features):
+            kinds = {one["column"]: one["kind"] for one in features}
+            is_sound = all(_is_sound(one) and one["kind"] == kinds[one["column"]] for one in features)
+            if len(known) == len(inputs) and kinds.keys() <= known and is_sound:
                 return cls(inputs, features)
         raise UserError("The model's description of its columns is damaged. Export the model again.")
 

@@ -38,6 +38,7 @@ class LabelledTable:
     groups: NDArray[np.intp] | None
     trends: tuple[str, ...] = ()
     """Date columns whose days since 1970 are a feature."""
+    times: pd.Series | None = None
 
     @property
     def size(self) -> int:
@@ -64,10 +65,13 @@ class LabelledTable:
         return names if len(names) <= 80 else fingerprint(np.array(list(self.frame), str))
 
 
-def load_labelled(path: str | Path, options: TableOptions | None = None, *, many: bool = False) -> LabelledTable:
+def load_labelled(
+    path: str | Path, options: TableOptions | None = None, *, many: bool = False, time: str | None = None
+) -> LabelledTable:
     """Read a table, and choose its target, positive class, groups and features. Each choice is announced.
 
-    With `many`, more than two classes stay as they are unless a positive one is named.
+    With `many`, more than two classes stay as they are unless a positive one is named. The column `time` becomes
+    `times`, and is no feature unless it is kept.
     """
     options = options or TableOptions()
     table = read_cells(path, options)
@@ -76,6 +80,8 @@ def load_labelled(path: str | Path, options: TableOptions | None = None, *, many
     target = choose_target(table, options.target)
     grouping = [] if options.groups == "off" else table.find(options.groups or "")
     ignored, kept, text = (table.find(*names) for names in (options.ignore, options.keep, options.text))
+    if target in (clock := table.find(time or "")):
+        raise UserError(f"{target!r} is the target, so it cannot also be the time. Name a column of dates.")
     if target in grouping:
         raise UserError(f"{target!r} is the target, so it cannot also be the groups. Name a column of ids.")
 
@@ -93,19 +99,21 @@ def load_labelled(path: str | Path, options: TableOptions | None = None, *, many
         negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
         labels, classes = (labels == positive).astype(np.intp), [negative, classes[positive]]
 
-    for name in set(ignored) - set(grouping):
+    for name in set(ignored) - {*grouping, *clock}:
         table.columns.pop(name, None)
-    ids = [name for name in table.columns if _is_text_id(name, table, kept, options.rules)]
+    ids = [name for name in table.columns if _is_text_id(name, table, kept + clock, options.rules)]
     frame = interpret(table, options, {*text, *grouping, *ids})
     for name, days in numbered_dates(frame).items() if options.rules > 1 else ():
         frame[name] = days
+    times = frame[clock[0]] if clock else None
+    frame = frame.drop(columns=[name for name in clock if name not in kept + grouping])
     features, groups = _choose_features(frame, labels, grouping, kept, options)
     if not features:
         raise UserError(f"{table.source} has no column to learn from, apart from ids and constants. Add one.")
     dates = [name for name in features if frame[name].dtype.kind == "M"]
     trends = tuple(name for name in dates if name in kept or options.rules == 1)
     announce_dates([name for name in dates if name not in trends], _KEEP)
-    return LabelledTable(Path(path).name, frame[features], target, labels, tuple(classes), groups, trends)
+    return LabelledTable(Path(path).name, frame[features], target, labels, tuple(classes), groups, trends, times)
 
 
 def _is_text_id(name: str, table: RawTable, kept: list[str], rules: int) -> bool:

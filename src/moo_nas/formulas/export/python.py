@@ -31,6 +31,17 @@ def predict(table):
     return np.asarray(CLASSES)[(margins >= 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)]
 '''
 
+_CHANCES = '''
+
+def predict_proba(table):
+    """(rows, classes): calibrated chances, with the classes as common as they were in training."""
+    margins, (slopes, shifts) = decision_function(table), np.transpose({risks})
+    odds = slopes * np.clip(margins, -1e100, 1e100) + shifts
+    logs = -np.logaddexp(0, np.column_stack([odds, -odds]) if margins.ndim == 1 else -odds)
+    shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+'''
+
 
 def source(model: DecisionRule) -> str:
     functions = [
@@ -45,7 +56,8 @@ def source(model: DecisionRule) -> str:
         f'ENCODING = {{\n    "inputs": {model.encoder.inputs!a},\n    "features": [\n{features}    ],\n}}'
     )
     scores = [_score(at, score) for at, score in enumerate(model.scores)]
-    return "\n\n\n".join([_HEADER + model.encoder.source().rstrip(), *functions, *scores, constants, _ENTRIES])
+    entries = _ENTRIES + _CHANCES.format(risks=[[*map(float, risk)] for risk in model.risks]) * bool(model.risks)
+    return "\n\n\n".join([_HEADER + model.encoder.source().rstrip(), *functions, *scores, constants, entries])
 
 
 def _function(name: str) -> str:

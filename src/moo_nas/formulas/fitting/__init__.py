@@ -1,1 +1,1 @@
-"""Fitting formulas to labelled rows: scorecards, weights and thresholds."""
+"""Fitting formulas to labelled rows: scorecards, risks and thresholds."""

@@ -18,6 +18,8 @@ class Sample:
     positive: NDArray[np.bool_]
     weights: Floats
     """Those of each class sum to a half."""
+    copies: Floats
+    """How many separate cases each row stands for, which happen to be equal."""
     groups: Ints | None = None
     """Rows that are left out together, numbered from 0. None if each row stands alone."""
 
@@ -29,6 +31,7 @@ class Sample:
         seed: int = 0,
         most: int = MAX_ROWS,
         groups: Ints | None = None,
+        copies: Floats | None = None,
     ) -> "Sample":
         """The rows, or a draw from each class that has more than its half of the limit."""
         random, parts, shares = np.random.default_rng(seed), [], []
@@ -46,7 +49,8 @@ class Sample:
             shares.append(share / 2)
         rows = np.concatenate(parts)
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-        return Sample(features[rows], positive[rows], np.concatenate(shares), groups)
+        copies = np.ones(len(rows)) if copies is None else copies[rows]
+        return Sample(features[rows], positive[rows], np.concatenate(shares), copies, groups)
 
     @property
     def signs(self) -> Floats:
@@ -56,19 +60,18 @@ class Sample:
     @property
     def noise(self) -> float:
         """The standard error of a difference between the class means, in deviations."""
-        weights = self.weights if self.groups is None else np.bincount(2 * self.groups + self.positive, self.weights)
-        return float(2 * np.sqrt(weights @ weights))
+        return float(np.sqrt(1 / self.cases(positive=True) + 1 / self.cases(positive=False)))
+
+    def cases(self, *, positive: bool) -> float:
+        """How many independent rows a class is worth (Kish's effective size). A group counts once."""
+        weights = 2 * self.weights * (self.positive == positive)
+        squares = weights**2 / self.copies if self.groups is None else np.bincount(self.groups, weights) ** 2
+        return float(1 / squares.sum())
+
+    def shares(self, prevalence: float) -> Floats:
+        """The weights with the classes as common as they really are."""
+        return np.asarray(2 * self.weights * np.where(self.positive, prevalence, 1 - prevalence))
 
     def centred(self, values: Floats) -> Floats:
         """(..., rows) less the weighted mean over rows."""
         return np.asarray(values - (values @ self.weights)[..., None])
-
-    def class_means(self, values: Floats) -> tuple[float, float]:
-        """Over the negative rows, and over the positive."""
-        low, high = 2 * np.bincount(self.positive, values * self.weights)
-        return low, high
-
-    def deviation(self, values: Floats) -> float:
-        """Within the classes."""
-        low, high = self.class_means(values)
-        return float(np.sqrt((values - np.where(self.positive, high, low)) ** 2 @ self.weights))

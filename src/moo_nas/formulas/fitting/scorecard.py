@@ -139,12 +139,12 @@ def _ridge(design: Floats, sample: Sample) -> tuple[Floats, Floats]:
     rotated = rows @ axes
     damping = 1 / (spectrum[:, None] + _PENALTIES)
     factors = damping * (goal @ rotated)[:, None]
-    misses, leverage = goal[:, None] - rotated @ factors, rotated**2 @ damping
+    misses, leverage = goal[:, None] - rotated @ factors, rotated**2 @ damping / sample.copies[:, None]
     if sample.groups is not None:
         misses = _misses_by_fold(rows, goal, roots, sample.groups % _FOLDS)
         best = (misses**2).sum(axis=0).argmin()
         return axes @ factors[:, best], (goal - misses[:, best]) / roots
-    slack = np.maximum(1 - leverage - sample.weights[:, None], 1e-6)  # The intercept has leverage too.
+    slack = np.maximum(1 - leverage - (sample.weights / sample.copies)[:, None], 1e-6)  # The intercept has some too.
     best = ((misses / slack) ** 2).sum(axis=0).argmin()
     return axes @ factors[:, best], (goal - misses[:, best] / (1 - leverage[:, best])) / roots
 

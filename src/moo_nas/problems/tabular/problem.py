@@ -16,16 +16,20 @@ from moo_nas.data.splits import split
 from moo_nas.data.tables.encoder import Encoder
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.uci import TASKS, PublishedTable, load_task
+from moo_nas.formulas.algebra import weighted_sum
 from moo_nas.formulas.fitting.sample import MAX_ROWS
 from moo_nas.formulas.operations import ARITHMETIC, CONSTANTS, SEARCH, USUAL, vocabulary
 from moo_nas.formulas.scaled import ScaledVocabulary
-from moo_nas.problems.tabular.rates import OBJECTIVES, Rates, cut
+from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
 from moo_nas.programs.program import Program
 from moo_nas.programs.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from moo_nas.data.tables.labelled import LabelledTable
     from moo_nas.formulas.model import Model
+    from moo_nas.formulas.score import Score
 
 MAX_CASES = 4096
 """Training rows in a formula's semantics."""
@@ -41,10 +45,11 @@ class TableSettings(TableOptions):
     functions: tuple[str, ...] = setting(USUAL, "What evolution builds formulas from")
     constants: bool = setting(True, "Whether formulas hold numbers from -2 to 2")
     scale: bool = setting(True, "Whether evolution sees standardised columns")
+    margin: float = setting(6, "Standard errors past 0 at which a training row counts in full; 0 just counts", 0, 100)
     refine: bool | None = setting(None, "Has no effect; studies of moo-nas 0.1 may name it")
 
 
-_PAPER = {"class_rows": None, "functions": ARITHMETIC, "constants": False, "scale": False}
+_PAPER = {"class_rows": None, "functions": ARITHMETIC, "constants": False, "scale": False, "margin": 0}
 
 _shared_vocabulary = functools.lru_cache(maxsize=16)(vocabulary)
 
@@ -106,7 +111,7 @@ class TableProblem(CompiledProblem):
         return type(self)(self.name, self.preset, self.settings, self.table, seed)
 
     def scorer(self) -> Scorer:
-        return self._rates(self._features, self.training)
+        return self._rates(self._features, self.training, self.settings.margin)
 
     def test(self, phenotypes: Sequence[Program]) -> Floats:
         rates = self._rates(self._encoded(self.held_out), self.held_out)
@@ -116,7 +121,7 @@ class TableProblem(CompiledProblem):
         return values
 
     def describe(self) -> dict[str, Any]:
-        own = TableSettings.names() - TableOptions.names() - {"data", "refine"}
+        own = TableSettings.names() - TableOptions.names() - {"data", "refine", "margin" * (not self.settings.margin)}
         settings = {name: value for name, value in self.settings.values().items() if name in own}
         data = {"size": self.table.size, "fingerprint": self.table.fingerprint}
         if not isinstance(self.table, PublishedTable) and self.settings.rules > 1:
@@ -125,33 +130,58 @@ class TableProblem(CompiledProblem):
             settings["refine"] = _was_refined(self.settings, self.preset)
         return {"preset": self.preset, **data, **settings}
 
-    def model(self, solution: Program | str) -> "Model":
-        """A solution of this run with its preprocessing, ready to label new rows or to be exported."""
+    def model(self, solution: Program | str, **point: float) -> "Model":
+        """A solution of this run with its preprocessing, ready to label new rows or to be exported.
+
+        Its risk comes from the held-out rows, and so does its threshold if given a `recall`, `specificity`,
+        `precision`, `miss_cost` or `false_alarm_cost`.
+        """
         from moo_nas.formulas.model import Model
-        from moo_nas.formulas.score import Score
+        from moo_nas.formulas.ranges import ranges_of
 
-        formula = self.space.parse(solution) if isinstance(solution, str) else solution
-        return Model.of(self._encoder, self.table.classes, [Score([1.0], [formula], cut(formula.nodes))])
+        score, promise = self._score(solution, point)
+        ranges = ranges_of(self._encoder, self._frame, self.training)
+        return replace(Model.of(self._encoder, self.table.classes, [score], ranges), promise=promise)
 
-    def export(self, solution: Program | str, path: str | Path) -> list[Path]:
+    def moved(self, solution: Program | str, **point: float) -> Program:
+        """The formula less that threshold."""
+        score, _ = self._score(solution, point)
+        return weighted_sum([1], score.formulas, -score.threshold)
+
+    def export(self, solution: Program | str, path: str | Path, **point: float) -> list[Path]:
         """Write a solution as .json, .py, .sympy or .tex."""
-        return [self.model(solution).export(path)]
+        return [self.model(solution, **point).export(path)]
+
+    def _score(self, solution: Program | str, point: Mapping[str, float]) -> tuple["Score", str]:
+        from moo_nas.formulas.fitting.operating import OperatingPoint
+        from moo_nas.problems.tabular.held_out import fitted_on
+
+        formula, rows = self.space.parse(solution) if isinstance(solution, str) else solution, self.held_out
+        groups = None if self.table.groups is None else self.table.groups[rows]
+        return fitted_on(formula, self._encoded(rows), self.table.positive[rows], groups, OperatingPoint.of(point))
+
+    @functools.cached_property
+    def _frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = self.table
+        return (
+            pd.DataFrame(table.features, columns=table.feature_names)
+            if isinstance(table, PublishedTable)
+            else table.frame
+        )
 
     @functools.cached_property
     def _encoder(self) -> Encoder:
-        if not isinstance(self.table, PublishedTable):
-            return Encoder.fit(self.table.frame, self.training, trends=self.table.trends)
-        import pandas as pd
-
-        return Encoder.fit(pd.DataFrame(self._features, columns=self.table.feature_names))
+        return Encoder.fit(self._frame, self.training, trends=getattr(self.table, "trends", ()))
 
     def _encoded(self, rows: Ints) -> Floats:
         table = self.table
         return table.features[rows] if isinstance(table, PublishedTable) else self._encoder.transform(table.frame, rows)
 
-    def _rates(self, features: Floats, rows: Ints) -> Rates:
+    def _rates(self, features: Floats, rows: Ints, margin: float = 0) -> Rates:
         features = self.space.widened(features) if isinstance(self.space, ScaledVocabulary) else features
-        return Rates.over(features, self.table.positive[rows])
+        return Rates.over(features, self.table.positive[rows], margin)
 
     def _vocabulary(self) -> Vocabulary:
         table, settings = self.table, self.settings

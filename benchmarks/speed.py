@@ -188,7 +188,7 @@ def process_jobs(folder):
         pickle.loads((folder / "run.pickle").read_bytes())  # noqa: S301
 
     for pop in (100, 1000):
-        (run := start("zdt3", pop_size=pop, generations=5)).finish()
+        (run := start("zdt3", "nsga2", pop_size=pop, generations=5)).finish()
         theirs = minimize(pymoo_problem("zdt3"), NSGA2(pop), ("n_gen", 6)).algorithm
         yield f"checkpoint saved and loaded, pop {pop:,}", partial(checkpoint, run), {"pymoo": partial(pickled, theirs)}
 

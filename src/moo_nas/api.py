@@ -37,7 +37,7 @@ CHILDREN_A_WORKER = 8
 
 def optimize(
     problem: Any,
-    algorithm: str | Algorithm = "nsga2",
+    algorithm: str | Algorithm = AUTO,
     representation: str | Representation | None = None,
     *,
     checkpoint: str | Path | None = None,
@@ -57,7 +57,7 @@ def optimize(
 
 def start(
     problem: Any,
-    algorithm: str | Algorithm = "nsga2",
+    algorithm: str | Algorithm = AUTO,
     representation: str | Representation | None = None,
     **options: Any,
 ) -> Run:

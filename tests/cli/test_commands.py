@@ -48,11 +48,11 @@ def imported(line):
 def test_help_and_a_plain_run_import_only_what_they_need():
     assert not imported("--help") & {"numpy", "numba", "rich"}
     heavy = {"pandas", "matplotlib", "sklearn", "scipy.stats", "joblib", "keras", "tensorflow", "pymoo"}
-    assert not imported("benchmark --problem zdt1 --evaluations 200") & heavy
+    assert not imported("benchmark --problem zdt1 --evaluations 1000") & heavy
 
 
 def test_one_run_shows_its_front_with_the_choice_marked(run, tmp_path):
-    status, output, _ = run("benchmark --problem wine --pop 20 --generations 3")
+    status, output, _ = run("benchmark --algo nsga2 --problem wine --pop 20 --generations 3")
     assert status == 0
     assert re.search(r"tpr +tnr +test_tpr +test_tnr +solution", output)
     assert len(re.findall(r"^\* +\d", output, re.MULTILINE)) == 1
@@ -117,7 +117,12 @@ def test_any_row_of_the_fronts_is_exported_and_evaluated(run, patients):
 def test_one_class_against_the_rest_is_evaluated_on_all_labels(run):
     table = pd.DataFrame({"x": [row**0.5 for row in range(60)], "kind": ["a"] * 20 + ["b"] * 20 + [1.0] * 20})
     table.to_csv("three.csv", index=False)
-    assert run("benchmark --problem three.csv --target kind --positive 1 --pop 20 --evaluations 60 --out s")[0] == 0
+    assert (
+        run("benchmark --algo nsga2 --problem three.csv --target kind --positive 1 --pop 20 --evaluations 60 --out s")[
+            0
+        ]
+        == 0
+    )
     assert run("export s --out model.json")[0] == 0
     assert re.search(r"recall of not 1 .* of 40\nrecall of 1 .* of 20\n", run("evaluate model.json three.csv")[1])
 

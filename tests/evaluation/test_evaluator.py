@@ -11,7 +11,7 @@ SMALL = {"pop_size": 6, "evaluations": 18}
 def test_a_network_trains_once_but_every_run_is_charged(stand_in):
     problem = stand_in(count=3)
     with ThreadPoolExecutor(2) as threads:
-        first, second = threads.map(lambda _: optimize(problem, **SMALL).report["training"], range(2))
+        first, second = threads.map(lambda _: optimize(problem, "nsga2", **SMALL).report["training"], range(2))
     assert first == second
     assert first["epochs"] == problem.workers.epochs == 30 * first["networks"]
     assert first["seconds"] == 30.5 * first["networks"]
@@ -38,7 +38,7 @@ def test_a_crash_or_an_oversized_network_fails_alone(stand_in):
 
 
 def test_the_first_population_is_within_the_caps(stand_in):
-    assert optimize(stand_in(max_flops=1_000_000), pop_size=10, generations=0).failures == 0
+    assert optimize(stand_in(max_flops=1_000_000), "nsga2", pop_size=10, generations=0).failures == 0
 
 
 def test_a_probe_is_a_partial_training_that_scoring_continues(stand_in):

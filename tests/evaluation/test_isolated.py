@@ -27,7 +27,7 @@ def treacherous(x):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_crash_an_exit_or_a_hang_fails_one_candidate_with_its_reason(workers):
     problem = FunctionProblem(treacherous, bounds=[(0, 1)] * 2)
-    log = optimize(problem, pop_size=24, evaluations=24, workers=workers, timeout=2, seed=1).log
+    log = optimize(problem, "nsga2", pop_size=24, evaluations=24, workers=workers, timeout=2, seed=1).log
     expected = np.select([log["x1"] > limit for limit in (0.95, 0.9, 0.85, 0.8)], CAUSES, "")
     assert set(expected) == {"", *CAUSES}
     assert all(
@@ -40,12 +40,16 @@ def test_a_crash_in_a_vectorized_function_fails_only_its_row():
         return os._exit(1) if (x[:, 1] == x_at_fault).any() else x
 
     x_at_fault = start(FunctionProblem(bounds=[(0, 1)] * 2), pop_size=6).ask()[1][1]
-    result = optimize(FunctionProblem(rows, bounds=[(0, 1)] * 2, vectorized=True), pop_size=6, evaluations=6, workers=2)
+    result = optimize(
+        FunctionProblem(rows, bounds=[(0, 1)] * 2, vectorized=True), "nsga2", pop_size=6, evaluations=6, workers=2
+    )
     assert result.log["status"].tolist() == ["ok", "failed", "ok", "ok", "ok", "ok"]
 
 
 def test_an_exit_fails_one_candidate_without_workers_too():
-    result = optimize(FunctionProblem(lambda x: sys.exit(2) if x[0] > 0.9 else x, bounds=[(0, 1)] * 2), evaluations=100)
+    result = optimize(
+        FunctionProblem(lambda x: sys.exit(2) if x[0] > 0.9 else x, bounds=[(0, 1)] * 2), "nsga2", evaluations=100
+    )
     assert list(result.failure_reasons) == ["SystemExit: 2"] and len(result.F) > 0
 
 

@@ -87,15 +87,15 @@ def test_a_run_ignores_the_store_the_workers_and_a_resume(stand_in, tmp_path, en
 
 
 def test_a_checkpoint_is_refused_under_another_rule(stand_in, tmp_path):
-    optimize(stand_in(), pop_size=4, evaluations=4, checkpoint=tmp_path / "run")
+    optimize(stand_in(), "nsga2", pop_size=4, evaluations=4, checkpoint=tmp_path / "run")
     with pytest.raises(UserError, match="surrogate"):
-        optimize(stand_in(), pop_size=4, evaluations=8, checkpoint=tmp_path / "run", surrogate="kpls")
+        optimize(stand_in(), "nsga2", pop_size=4, evaluations=8, checkpoint=tmp_path / "run", surrogate="kpls")
 
 
 @pytest.mark.parametrize("settings", [{"surrogate.stages": "3,10"}, {"surrogate.rules": "thesis"}])
 def test_bad_settings_are_named(stand_in, settings):
     with pytest.raises(UserError, match=r"shares of the epochs|Did you mean 'rule'"):
-        start(stand_in(), surrogate="kpls", settings=settings)
+        start(stand_in(), "nsga2", surrogate="kpls", settings=settings)
 
 
 def test_kpls_copes_with_repeats_dead_columns_and_many_outputs():

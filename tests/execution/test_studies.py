@@ -144,7 +144,7 @@ def test_a_scheduler_that_dies_gives_a_message_and_no_traceback(tmp_path):
 def test_a_function_that_crashes_exits_or_hangs_fails_only_its_candidates(monkeypatch, flags):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("fragile.py").write_text(FRAGILE.format(hangs="timeout" in flags))
-    (run,) = run_study(problem="fragile.py:p", pop=8, evaluations=8, seed=50, **flags).records()
+    (run,) = run_study(algo="nsga2", problem="fragile.py:p", pop=8, evaluations=8, seed=50, **flags).records()
     reasons = ["Segmentation fault", "status 3", "diverged"] + ["time limit"] * ("timeout" in flags)
     assert [reason for reason in reasons if reason in str(run.failures)] == reasons
     assert (run.evaluations, len(run.values) > 0) == (8, True)
@@ -152,7 +152,7 @@ def test_a_function_that_crashes_exits_or_hangs_fails_only_its_candidates(monkey
 
 def test_ctrl_c_keeps_what_a_slow_function_gave_in_every_worker():
     Path("slow.py").write_text(SLOW)
-    flags = "benchmark --problem slow.py:p --pop 10 --evaluations 50 --runs 2 --workers 2 --noisy"
+    flags = "benchmark --algo nsga2 --problem slow.py:p --pop 10 --evaluations 50 --runs 2 --workers 2 --noisy"
     command, calls = [sys.executable, "-m", "moo_nas", *flags.split()], Path("calls")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         while not calls.exists() or calls.stat().st_size < 60:

@@ -32,7 +32,7 @@ def test_tidying_keeps_a_formula_up_to_scale_and_shift(random_formulas, represen
 
 def test_a_size_counts_the_nodes_of_the_solution_as_shown():
     problem = get_problem("wine", functions="if_then_else,sub")
-    result = optimize(problem, pop_size=20, evaluations=200)
+    result = optimize(problem, "nsga2", pop_size=20, evaluations=200)
     assert result.sizes.tolist() == [len(result.problem.space.parse(text)) for text in result.texts]
 
 

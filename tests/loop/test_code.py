@@ -190,7 +190,9 @@ def problem_in(text):
 @pytest.mark.parametrize("text", EDITS)
 def test_a_checkpoint_refuses_other_constants_and_takes_the_same(text, tmp_path):
     def search(k, budget):
-        return optimize(problem_in(text.replace("K", k)), pop_size=4, evaluations=budget, checkpoint=tmp_path / "run")
+        return optimize(
+            problem_in(text.replace("K", k)), "nsga2", pop_size=4, evaluations=budget, checkpoint=tmp_path / "run"
+        )
 
     assert [search("1", budget).evaluations for budget in (4, 8)] == [4, 8]
     with pytest.raises(UserError, match="before a change"):
@@ -201,7 +203,10 @@ def test_a_checkpoint_refuses_other_constants_and_takes_the_same(text, tmp_path)
 def test_what_a_run_or_a_new_process_changes_is_no_edit(text, tmp_path):
     first, second = problem_in(text), problem_in(text)
     for budget, problem in [(4, first), (8, first), (12, second)]:
-        assert optimize(problem, pop_size=4, evaluations=budget, checkpoint=tmp_path / "run").evaluations == budget
+        assert (
+            optimize(problem, "nsga2", pop_size=4, evaluations=budget, checkpoint=tmp_path / "run").evaluations
+            == budget
+        )
 
 
 def test_what_a_study_changes_is_no_edit(tmp_path):

@@ -30,7 +30,7 @@ def test_the_log_has_every_evaluation_with_its_scores(engine):
 
 def test_a_resumed_run_has_the_whole_log(tmp_path):
     for spent in (7, 20, 33, 1005):
-        resumed = optimize(FRAGILE, pop_size=10, evaluations=spent, checkpoint=tmp_path / "run.npz")
+        resumed = optimize(FRAGILE, "nsga2", pop_size=10, evaluations=spent, checkpoint=tmp_path / "run.npz")
     whole = optimize(FRAGILE, pop_size=10, evaluations=1005)
     assert resumed.log.drop(columns="evaluation_seconds").equals(whole.log.drop(columns="evaluation_seconds"))
     assert resumed.failure_reasons == whole.failure_reasons
@@ -57,10 +57,10 @@ def test_a_repeat_is_paid_for_once_even_across_a_resume(vectorized, tmp_path):
 
     problem = FunctionProblem(lengths, grammar="<w> ::= a<w> | b<w> | b", vectorized=vectorized)
     for spent in (250, 500):
-        result = optimize(problem, evaluations=spent, checkpoint=tmp_path / "run.npz")
+        result = optimize(problem, "nsga2", evaluations=spent, checkpoint=tmp_path / "run.npz")
     assert sorted(calls) == sorted(set(result.log["solution"].dropna())) and len(calls) < 400
     calls.clear()
-    uncached = optimize(problem, evaluations=500, cache=False)
+    uncached = optimize(problem, "nsga2", evaluations=500, cache=False)
     assert uncached.texts == result.texts and len(calls) == 500 - uncached.failures
 
 
@@ -84,7 +84,7 @@ def test_seconds_end_a_search_inside_a_generation():
 
 
 def test_seconds_alone_are_the_budget_and_end_ask_and_tell_too():
-    assert start("zdt1", seconds=1).budget > 10**9 and start("zdt1", seconds=1, evaluations=70).budget == 70
+    assert start("zdt1", seconds=1).budget > 10**9 and start("zdt1", "nsga2", seconds=1, evaluations=70).budget == 70
     run = start(FunctionProblem(bounds=[(0, 1)] * 2), pop_size=4, seconds=0.1)
     while not run.done:
         run.tell([slow(x) for x in run.ask()])
@@ -102,14 +102,16 @@ def test_an_interrupt_keeps_every_finished_evaluation(tmp_path):
 
     problem = FunctionProblem(interrupted, bounds=[(0, 1)] * 2)
     with pytest.raises(KeyboardInterrupt):
-        optimize(problem, evaluations=100, checkpoint=tmp_path / "run.npz")
-    resumed = optimize(problem, evaluations=100, checkpoint=tmp_path / "run.npz")
-    assert len(calls) == 101 and resumed.texts == optimize(problem, evaluations=100).texts
+        optimize(problem, "nsga2", evaluations=100, checkpoint=tmp_path / "run.npz")
+    resumed = optimize(problem, "nsga2", evaluations=100, checkpoint=tmp_path / "run.npz")
+    assert len(calls) == 101 and resumed.texts == optimize(problem, "nsga2", evaluations=100).texts
 
 
 def test_a_checkpoint_notices_an_edited_function(tmp_path):
     def run(function, **options):
-        return optimize(FunctionProblem(function, bounds=[(0, 1)] * 2), checkpoint=tmp_path / "run.npz", **options)
+        return optimize(
+            FunctionProblem(function, bounds=[(0, 1)] * 2), "nsga2", checkpoint=tmp_path / "run.npz", **options
+        )
 
     run(lambda x: x, evaluations=100)
     with pytest.raises(UserError, match=r"before a change to <lambda>[\s\S]*accept_edits"):

@@ -111,11 +111,11 @@ def test_columns_and_rows_are_never_confused(count, form):
 @pytest.mark.parametrize("answer", [lambda x: x[0], lambda x: x.sum(), lambda x: x, lambda x: (x[:, 0], 1.0)])
 def test_a_vectorized_answer_of_another_shape_is_refused(answer):
     with pytest.raises(UserError, match=r"came back as|gave 3 for each row"):
-        optimize(FunctionProblem(answer, bounds=BOUNDS, vectorized=True), evaluations=100)
+        optimize(FunctionProblem(answer, bounds=BOUNDS, vectorized=True), "nsga2", evaluations=100)
 
 
 def test_a_candidate_that_was_changed_after_ask_is_refused_and_can_be_asked_again():
-    run = start(FunctionProblem(bounds=BOUNDS), pop_size=4, evaluations=4)
+    run = start(FunctionProblem(bounds=BOUNDS), "nsga2", pop_size=4, evaluations=4)
     points = run.ask()
     points[0][:] = 0
     with pytest.raises(UserError, match="changed after ask"):
@@ -125,7 +125,7 @@ def test_a_candidate_that_was_changed_after_ask_is_refused_and_can_be_asked_agai
 
 
 def test_none_fails_a_candidate_and_a_violation_counts():
-    run = start(FunctionProblem(bounds=BOUNDS, objectives=np.int64(2)), pop_size=4, evaluations=4)
+    run = start(FunctionProblem(bounds=BOUNDS, objectives=np.int64(2)), "nsga2", pop_size=4, evaluations=4)
     run.ask()
     with pytest.raises(UserError, match="violation must be 4 numbers"):
         run.tell(np.zeros((4, 2)), violation=np.zeros((4, 2)))
@@ -157,10 +157,10 @@ def test_a_subclass_or_a_new_function_is_never_passed_over(vectorized):
             return np.add(super().score(x), 1)
 
     replaced = FunctionProblem(first_two, bounds=BOUNDS, vectorized=vectorized)
-    assert len(pickle.loads(pickle.dumps(optimize(replaced, evaluations=20))).log) == 20  # noqa: S301
+    assert len(pickle.loads(pickle.dumps(optimize(replaced, "nsga2", evaluations=20))).log) == 20  # noqa: S301
     replaced.function = lambda x: first_two(x + 2)
     problems = [kind(first_two, bounds=BOUNDS, vectorized=vectorized) for kind in (Limited, Shifted)]
-    least = [optimize(each, evaluations=200).F[:, 0].min() for each in (*problems, replaced)]
+    least = [optimize(each, "nsga2", evaluations=200).F[:, 0].min() for each in (*problems, replaced)]
     assert least == pytest.approx([0.55, 1.05, 2.05], abs=0.05)
 
 
@@ -170,9 +170,9 @@ def test_labelled_scores_go_by_their_names(labelled):
         return labelled({"mass": 100 + x[..., 0], "cost": 1 - x[..., 0]})
 
     problem = FunctionProblem(answer, bounds=BOUNDS, objectives=["cost", "mass"], vectorized=labelled is pd.DataFrame)
-    run = start(problem, pop_size=5, evaluations=5)
+    run = start(problem, "nsga2", pop_size=5, evaluations=5)
     run.tell(answer(np.array(run.ask())) if problem.vectorized else [answer(x) for x in run.ask()])
-    result = optimize(problem, pop_size=5, evaluations=5)
+    result = optimize(problem, "nsga2", pop_size=5, evaluations=5)
     assert np.array_equal(result.F, run.result().F) and (result.F[:, 0] < 1).all()
     assert result.select("weights", weights=pd.Series({"mass": 1, "cost": 0})).index == 4
 
@@ -181,7 +181,7 @@ def test_labelled_scores_go_by_their_names(labelled):
 @pytest.mark.parametrize("root", [np.emath.sqrt, np.ma.sqrt])
 def test_a_complex_or_masked_score_fails_alone(root, vectorized):
     result = optimize(
-        FunctionProblem(lambda x: root(x - 0.5), bounds=BOUNDS[:2], vectorized=vectorized), evaluations=100
+        FunctionProblem(lambda x: root(x - 0.5), bounds=BOUNDS[:2], vectorized=vectorized), "nsga2", evaluations=100
     )
     assert result.failures > 50 and np.min(result.solutions) >= 0.5
 
@@ -191,6 +191,7 @@ def test_a_constraint_that_is_true_or_false_is_refused(vectorized):
     with pytest.raises(UserError, match="not True or False"):
         optimize(
             FunctionProblem(first_two, bounds=BOUNDS, constraints=lambda x: x[..., 0] >= 0.5, vectorized=vectorized),
+            "nsga2",
             evaluations=100,
         )
 

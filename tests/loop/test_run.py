@@ -45,14 +45,14 @@ def test_budgets(name, budget, expected):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_nan_fails_alone_in_any_order(seed):
-    run = start(FunctionProblem(bounds=[(0, 1)]), pop_size=4, evaluations=4)
+    run = start(FunctionProblem(bounds=[(0, 1)]), "nsga2", pop_size=4, evaluations=4)
     assert np.array_equal(run.ask(), run.ask())
     run.tell(np.random.default_rng(seed).permutation([(np.nan, np.nan), (0, 1), (1, 0), (2, 2)]))
     assert (run.result().F.tolist(), run.result().failures, run.ask()) == ([[0, 1], [1, 0]], 1, [])
 
 
 def test_huge_penalties_and_tiny_violations_keep_their_order():
-    run = start(FunctionProblem(bounds=[(0, 1)]), pop_size=3, evaluations=3)
+    run = start(FunctionProblem(bounds=[(0, 1)]), "nsga2", pop_size=3, evaluations=3)
     run.ask()
     run.tell([(1e99, 1e99), (0, 0), (0, 0)], violation=[0, 1e-300, 5])
     assert run.result().F.tolist() == [[1e99, 1e99]]
@@ -60,7 +60,7 @@ def test_huge_penalties_and_tiny_violations_keep_their_order():
 
 def test_a_value_past_the_limit_fails_with_a_message(caplog):
     result = optimize(
-        FunctionProblem(lambda x: (x[0], 1e200 if x[0] < 0.5 else -x[0]), bounds=[(0, 1)]), evaluations=200
+        FunctionProblem(lambda x: (x[0], 1e200 if x[0] < 0.5 else -x[0]), bounds=[(0, 1)]), "nsga2", evaluations=200
     )
     assert result.F[:, 0].min() >= 0.5 and "beyond the limit of 1e+99" in caplog.text
     with pytest.raises(UserError, match=r"all failed.*beyond the limit"):
@@ -73,7 +73,7 @@ def test_a_function_that_changes_its_argument_changes_no_solution():
         return x
 
     result = optimize(
-        FunctionProblem(careless, bounds=[(1, 2)] * 2, constraints=lambda x: 1 - x.min()), evaluations=300
+        FunctionProblem(careless, bounds=[(1, 2)] * 2, constraints=lambda x: 1 - x.min()), "nsga2", evaluations=300
     )
     assert np.array_equal(result.F * 2, result.solutions)
 
@@ -86,9 +86,9 @@ def test_vectorized_functions_and_workers_change_nothing():
 
     plain = FunctionProblem(lambda x: rows(x[None])[0], bounds=[(0, 1)] * 2)
     results = [
-        optimize(plain, evaluations=400),
-        optimize(plain, evaluations=400, workers=2),
-        optimize(FunctionProblem(rows, bounds=[(0, 1)] * 2, vectorized=True), evaluations=400),
+        optimize(plain, "nsga2", evaluations=400),
+        optimize(plain, "nsga2", evaluations=400, workers=2),
+        optimize(FunctionProblem(rows, bounds=[(0, 1)] * 2, vectorized=True), "nsga2", evaluations=400),
     ]
     assert results[0].failures > 0
     assert all((each.F.tolist(), each.failures) == (results[0].F.tolist(), results[0].failures) for each in results)
@@ -106,7 +106,8 @@ def test_an_expensive_front_holds_every_measured_candidate_and_no_prediction():
 
     measured, problem = [], Predicting(bounds=[(0, 1)])
     assert (
-        optimize(problem, pop_size=6, evaluations=1500, cache=False).F.tolist() == np.unique(measured, axis=0).tolist()
+        optimize(problem, "nsga2", pop_size=6, evaluations=1500, cache=False).F.tolist()
+        == np.unique(measured, axis=0).tolist()
     )
 
 
@@ -125,7 +126,7 @@ def test_an_expensive_front_holds_every_measured_candidate_and_no_prediction():
         (lambda: start("zdt1", pop_size=10**7), "between 1 and 20,000"),
         (lambda: start("zdt1", pop_size=2.5), "whole number"),
         (lambda: start("dtlz2", "moead", pop_size=2), "at least 3"),
-        (lambda: start("zdt1", evaluations=5, steps=5), "one budget"),
+        (lambda: start("zdt1", "nsga2", evaluations=5, steps=5), "one budget"),
         (lambda: start("zdt1", preset="best"), "Unknown preset"),
         (lambda: start("zdt1", surrogate="kpls"), "trains nothing"),
         (lambda: start(get_problem("wine"), preset="paper"), "Pass preset='paper' to get_problem"),
@@ -204,11 +205,11 @@ def test_table_runs_resume_at_every_step(name, representation, tmp_path):
 
 def test_a_checkpoint_refuses_other_settings_and_newer_formats(tmp_path, monkeypatch):
     path = tmp_path / "run.npz"
-    optimize(LINE, evaluations=150, checkpoint=path)
+    optimize(LINE, "nsga2", evaluations=150, checkpoint=path)
     before = path.read_bytes()
     for options, message in [({"seed": 2}, "seed=1, not 2"), ({"evaluations": 100}, "already made 150")]:
         with pytest.raises(UserError, match=message):
-            optimize(LINE, checkpoint=path, **options)
+            optimize(LINE, "nsga2", checkpoint=path, **options)
     monkeypatch.setattr(checkpoint, "VERSION", 0)
     with pytest.raises(UserError, match="newer moo-nas"):
         optimize(LINE, checkpoint=path)
@@ -220,10 +221,10 @@ def test_a_failed_save_leaves_the_previous_checkpoint(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     path = tmp_path / "run.npz"
-    optimize(LINE, evaluations=150, checkpoint=path)
+    optimize(LINE, "nsga2", evaluations=150, checkpoint=path)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(os, "fsync", full_disk)
-        optimize(LINE, evaluations=300, checkpoint=path)
+        optimize(LINE, "nsga2", evaluations=300, checkpoint=path)
     run = start(LINE)
     run.load(path)
     assert (run.evaluations, list(tmp_path.iterdir())) == (150, [path])
@@ -231,14 +232,14 @@ def test_a_failed_save_leaves_the_previous_checkpoint(tmp_path, monkeypatch):
 
 def test_damaged_checkpoints_give_a_message_or_the_right_result(tmp_path):
     path, chance, refused = tmp_path / "run.npz", random.Random(0), 0
-    expected = optimize(LINE, pop_size=5, evaluations=30).texts
-    optimize(LINE, pop_size=5, evaluations=12, checkpoint=path)
+    expected = optimize(LINE, "nsga2", pop_size=5, evaluations=30).texts
+    optimize(LINE, "nsga2", pop_size=5, evaluations=12, checkpoint=path)
     sound = path.read_bytes()
     for trial in range(400):
         at = chance.randrange(len(sound))
         path.write_bytes(sound[:at] + (chance.randbytes(2) + sound[at + chance.randint(1, 3) :]) * (trial % 5 > 0))
         try:
-            assert optimize(LINE, pop_size=5, evaluations=30, checkpoint=path).texts == expected
+            assert optimize(LINE, "nsga2", pop_size=5, evaluations=30, checkpoint=path).texts == expected
         except UserError as error:
             refused += "Cannot open the checkpoint" in str(error)
     assert refused > 300
@@ -246,7 +247,7 @@ def test_damaged_checkpoints_give_a_message_or_the_right_result(tmp_path):
 
 def test_an_edited_checkpoint_never_reaches_a_kernel(tmp_path):
     path = tmp_path / "run.npz"
-    optimize(LINE, evaluations=150, checkpoint=path)
+    optimize(LINE, "nsga2", evaluations=150, checkpoint=path)
     arrays = dict(np.load(path))
     arrays[json.loads(arrays["header"].tobytes())["state"]["engine"]["members"]["$array"]] += 10**9
     np.savez(path, **arrays)
@@ -305,7 +306,7 @@ def test_scores_and_vectors_of_the_wrong_shape_are_refused():
 def test_a_vectorized_function_of_one_objective_is_called_once():
     sizes = []
     problem = FunctionProblem(lambda x: sizes.append(len(x)) or x[:, 0], bounds=[(0, 1)], objectives=1, vectorized=True)
-    optimize(problem, pop_size=4, evaluations=4)
+    optimize(problem, "nsga2", pop_size=4, evaluations=4)
     assert sizes == [4]
 
 

@@ -201,7 +201,7 @@ def test_each_run_has_its_log_beside_its_record(study, tmp_path):
     study(runs=1)
     log, alone = (
         pd.read_csv(next(tmp_path.glob("runs/*/seed1-200.log.csv"))),
-        optimize("zdt1", pop_size=10, evaluations=200),
+        optimize("zdt1", "nsga2", pop_size=10, evaluations=200),
     )
     assert list(log) == list(alone.log)
     study(runs=1, evaluations=5001)

@@ -54,7 +54,7 @@ def test_paths_are_found_beside_the_file(file):
 
 def test_the_command_keeps_names_as_single_words():
     grid = StudyGrid(problem="a b; ls.csv", target="$(x)", preselect=True, sweep={"pop": [1, 2]})
-    words = "benchmark", "--algo", "nsga2", "--problem", "a b; ls.csv", "--target", "$(x)", "--preselect"
+    words = "benchmark", "--algo", "auto", "--problem", "a b; ls.csv", "--target", "$(x)", "--preselect"
     assert shlex.split(grid.command()) == [*words, "--sweep", "pop=1,2"]
 
 

@@ -16,7 +16,7 @@ from moo_nas.core.errors import UserError
 from moo_nas.study import models, open_study, run_study, tasks, unnamed
 from moo_nas.study.api import Study
 
-SMALL = {"problem": "zdt1", "pop": 10, "evaluations": 60, "runs": 2, "workers": 1, "out": "study"}
+SMALL = {"problem": "zdt1", "algo": "nsga2", "pop": 10, "evaluations": 60, "runs": 2, "workers": 1, "out": "study"}
 MAIN = """
 from moo_nas import FunctionProblem
 import {helper}

@@ -23,7 +23,7 @@ class StudyGrid(Settings):
     """The product of engines, representations, problems, swept settings and seeds."""
 
     algo: tuple[Any, ...] = setting(
-        ("nsga2",), "Engines, such as nsga2,spea2+guided,moead+sno, or FILE.py:NAME  [default: nsga2]"
+        ("auto",), "Engines, such as nsga2,spea2+guided,moead+sno, or FILE.py:NAME  [default: auto]"
     )
     repr: tuple[Any, ...] = setting((), "Representations: tree, lgp, ge, real  [default: the problem's]")
     problem: tuple[Any, ...] = setting((), "Problems: names, tables, image folders or FILE.py:NAME")

@@ -75,16 +75,16 @@ def test_the_leaders_train_longer_and_the_front_trains_last():
 
 def test_a_resumed_run_has_the_same_finalists(tmp_path):
     options = {"algorithm": "pesa2", "representation": "tree"}
-    whole = optimize(made_up(objectives="recall,params")[0], evaluations=32, **options)
+    whole = optimize(made_up(objectives="recall,params")[0], "nsga2", evaluations=32, **options)
     for evaluations in (13, 32):
         problem = made_up(objectives="recall,params")[0]
-        resumed = optimize(problem, evaluations=evaluations, checkpoint=tmp_path / "run", **options)
+        resumed = optimize(problem, "nsga2", evaluations=evaluations, checkpoint=tmp_path / "run", **options)
     assert (resumed.texts, resumed.F.tolist()) == (whole.texts, whole.F.tolist())
 
 
 def test_seconds_scale_the_plan():
     problem = made_up()[0]
-    minute, hours = (start(problem, seconds=seconds) for seconds in (75, 4800))
+    minute, hours = (start(problem, "nsga2", seconds=seconds) for seconds in (75, 4800))
     assert [run.problem.settings.max_flops for run in (minute, hours)] == [2_000_000, 8_000_000]
     assert [run.problem.settings.train_images for run in (minute, hours)] == [4000, 8000]
     assert hours.configuration.options.seconds == 1200
@@ -92,7 +92,7 @@ def test_seconds_scale_the_plan():
     efforts = [get_problem("digits", transforms="none", effort=effort) for effort in (1 / 8, 8)]
     assert [each.final_trainer(network).recipe.epochs for each in efforts] == [80, 240]
     for unscaled in (get_problem("digits", edition=1), get_problem("digits", preset="paper")):
-        run = start(unscaled, seconds=4800)
+        run = start(unscaled, "nsga2", seconds=4800)
         assert (run.problem.describe(), run.configuration.options.seconds) == (unscaled.describe(), 4800)
 
 
@@ -194,7 +194,9 @@ def test_held_out_scores_are_those_of_the_exported_weights(tmp_path):
 
     problem = get_problem("digits", epochs=1, train_images=100, finalists=1, final_epochs=8, transforms="mirror")
     problem.connect(workers=Here())
-    result = optimize(problem, pop_size=2, generations=0, settings={"ge.grammar": "<n> ::= stage(16, residual, 0)"})
+    result = optimize(
+        problem, "nsga2", pop_size=2, generations=0, settings={"ge.grammar": "<n> ::= stage(16, residual, 0)"}
+    )
     (model,) = problem.export(result.select().text, tmp_path / "model.keras")
     images = problem.parts.images[problem.parts.test]
     outputs, mirrored = np.split(

@@ -112,7 +112,7 @@ def test_bad_settings_are_named(settings, cause):
 
 
 def test_a_users_grammar_is_checked_before_training(digits):
-    run = start(digits, pop_size=20, settings={"ge.grammar": "<n> ::= conv(<f>) maxpool\n<f> ::= 4 | 6"})
+    run = start(digits, "nsga2", pop_size=20, settings={"ge.grammar": "<n> ::= conv(<f>) maxpool\n<f> ::= 4 | 6"})
     assert set(map(str, run.ask())) == {"conv(4) maxpool", "conv(6) maxpool"}
     with pytest.raises(UserError, match="maxpool"):
-        start(digits, settings={"ge.grammar": "<n> ::= conv(4) | conv(4) maxpol"})
+        start(digits, "nsga2", settings={"ge.grammar": "<n> ::= conv(4) | conv(4) maxpol"})

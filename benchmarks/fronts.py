@@ -18,7 +18,8 @@ import numpy as np
 
 from moo_nas import FunctionProblem, get_problem, optimize
 
-ENGINES = ["nsga2", "spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "ga", "random"]
+ENGINES = ["nsga2", "spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "ga", "random", "nsga3", "ibea"]
+FOR_VECTORS = ["gde3", "smpso", "mocma"]
 BRIDGED = ["pymoo:nsga3", "pymoo:agemoea", "pymoo:rvea"]
 VARIANTS = [f"{engine}+{variant}" for engine in ("nsga2", "spea2", "moead") for variant in ("ssc", "sdo", "psdo")]
 VARIANTS += ["moead+sno", "paes+ssc"]
@@ -36,11 +37,12 @@ def searches():
     words = FunctionProblem(lambda text: (len(text), -text.count("ab")), grammar="<w> ::= a<w> | b<w> | b")
     paper, usual = get_problem("breast-cancer", preset="paper"), get_problem("wine")
     small = {"pop_size": 40, "evaluations": 1830}
-    for engine in ENGINES + BRIDGED:
+    for engine in ENGINES + FOR_VECTORS + BRIDGED:
         for name in ("zdt1", "zdt2", "zdt3", "zdt4", "zdt6", "dtlz1", "dtlz2"):
             yield f"{engine} real {name}", (name, engine), small
         yield f"{engine} real constrained", (constrained, engine), small
         yield f"{engine} real vectorised", (vectorised, engine), small | {"batch": 5}
+    for engine in ENGINES + BRIDGED:
         yield f"{engine} ge words", (words, engine), small | {"preset": "paper"}
     for engine in ENGINES + VARIANTS:
         for representation in ("tree", "lgp", "ge"):

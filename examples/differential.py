@@ -1,6 +1,6 @@
 """An engine that proposes its own vectors, in plain Python: differential evolution, DE/rand/1/bin.
 
-moo-nas run --problem zdt1 --algo examples/differential.py:DE --set de.weight=0.4
+moo-nas benchmark --problem zdt1 --algo examples/differential.py:DE --set de.weight=0.4
 """
 
 from dataclasses import dataclass

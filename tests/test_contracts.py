@@ -13,6 +13,7 @@ from moo_nas import (
     Permutation,
     Real,
     Sentences,
+    UserError,
     Variables,
     get_algorithm,
     get_problem,
@@ -24,8 +25,9 @@ from moo_nas import (
 from moo_nas.formulas.operations import FUNCTIONS, vocabulary
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-ENGINES = ["nsga2", "spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead"]
+ENGINES = ["nsga2", "spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "nsga3", "ibea"]
 VARIANTS = [f"{engine}+{variant}" for engine in ENGINES for variant in registry.algorithms[engine].variants]
+FOR_VECTORS = ["gde3", "smpso", "mocma"]
 NEEDS_A_FRONT = (testing.spreads_over_any_scale, testing.ends_in_a_tiny_space)
 SPACES = {
     "box": Box([(-1, 2)] * 4),
@@ -42,7 +44,11 @@ def example(file, name):
 
 
 @pytest.mark.parametrize("check", testing.ALGORITHM_CHECKS)
-@pytest.mark.parametrize("name", [*registry.algorithms.names(), *VARIANTS, "example"])
+@pytest.mark.parametrize(
+    "name",
+    [*registry.algorithms.names(), *VARIANTS, "example", f"{EXAMPLES / 'differential.py'}:DE"],
+    ids=lambda name: name[-20:],
+)
 def test_algorithms(name, check):
     if name == "ga" and check in NEEDS_A_FRONT:
         pytest.skip("ga follows the first objective alone")
@@ -79,6 +85,10 @@ def test_outside_problems(name):
 @pytest.mark.parametrize("representation", ["tree", "lgp", "ge"])
 @pytest.mark.parametrize("name", [*registry.algorithms.names(), *VARIANTS])
 def test_every_pairing_runs_on_a_table(name, representation):
+    if name in FOR_VECTORS:
+        with pytest.raises(UserError, match=r"(?s)moves real vectors.*such as nsga2"):
+            optimize("wine", name, representation)
+        return
     result = optimize("wine", name, representation, pop_size=20, evaluations=300)
     assert result.evaluations == 300
     assert 0 < len(result.F) <= 500

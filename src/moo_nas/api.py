@@ -124,7 +124,7 @@ def resolve(
         budget = Budget(evaluations=total)
     _check_keys(chosen, problem, algorithm, representation)
     algorithm = algorithm.configured(preset, suggested, chosen)
-    representation = representation.configured(preset, suggested, chosen)
+    representation = representation.configured(preset, {**algorithm.defaults(), **suggested}, chosen)
 
     plan = algorithm.start(setup_of(problem, representation))
     if not isinstance(plan, Plan):

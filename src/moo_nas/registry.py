@@ -62,6 +62,11 @@ algorithms = Registry(
         "emoea": "moo_nas.algorithms.emoea:EMOEA",
         "paes": "moo_nas.algorithms.paes:PAES",
         "moead": "moo_nas.algorithms.moead:MOEAD",
+        "nsga3": "moo_nas.algorithms.nsga3:NSGA3",
+        "ibea": "moo_nas.algorithms.ibea:IBEA",
+        "gde3": "moo_nas.algorithms.gde3:GDE3",
+        "smpso": "moo_nas.algorithms.smpso:SMPSO",
+        "mocma": "moo_nas.algorithms.mocma:MOCMA",
         "ga": "moo_nas.algorithms.baselines:GA",
         "random": "moo_nas.algorithms.baselines:RandomSearch",
         "pymoo:nsga3": "moo_nas.algorithms.pymoo:NSGA3",
@@ -70,6 +75,7 @@ algorithms = Registry(
     },
     {"nsgaii": "nsga2", "speaii": "spea2", "pesaii": "pesa2", "idbea": "dbea", "sms": "smsemoa"}
     | {"epsmoea": "emoea", "epsilonmoea": "emoea", "εmoea": "emoea"}
+    | {"nsgaiii": "nsga3", "mocmaes": "mocma"}
     | {"pymoo:nsgaiii": "pymoo:nsga3", "pymoo:age": "pymoo:agemoea"},
 )
 
@@ -97,6 +103,7 @@ representations = Registry(
 )
 
 TABLES = "moo_nas.problems.tabular.problem:TableProblem"
+SYNTHETIC = "moo_nas.problems.synthetic:Synthetic"
 IMAGES = "moo_nas.problems.cnn.problem:CNNProblem"
 
 problems = Registry(
@@ -110,9 +117,9 @@ problems = Registry(
             ["ge-cnn-cifar10", "ge-cnn-pathmnist", "nas-bench-macro"], "moo_nas.problems.lookup:LookupProblem"
         ),
         "nas-bench-201": "moo_nas.problems.lookup:NASBench201",
-        **dict.fromkeys(
-            ["zdt1", "zdt2", "zdt3", "zdt4", "zdt6", "dtlz1", "dtlz2"], "moo_nas.problems.synthetic:Synthetic"
-        ),
+        **{f"zdt{number}": SYNTHETIC for number in (1, 2, 3, 4, 6)},
+        **{f"dtlz{number}": SYNTHETIC for number in range(1, 8)},
+        **{f"wfg{number}": SYNTHETIC for number in range(1, 10)},
     },
     {"ionosphere": "ion", "parkinson's": "parkinsons"},
 )

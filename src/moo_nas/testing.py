@@ -5,6 +5,7 @@ def test_contract(check):
     check(MyEngine())
 """
 
+import copy
 import tempfile
 import threading
 import warnings
@@ -18,13 +19,14 @@ from typing import Any
 import numpy as np
 
 from moo_nas.api import optimize, start
-from moo_nas.core.algorithm import Algorithm
+from moo_nas.core.algorithm import Algorithm, Plan, Proposer
 from moo_nas.core.errors import UserError
-from moo_nas.core.population import MEASURED, Population
+from moo_nas.core.population import MEASURED, Genomes, Population
 from moo_nas.core.problem import Problem
 from moo_nas.core.random import Random
 from moo_nas.core.representation import NOBODY, Representation
 from moo_nas.core.spaces import Space
+from moo_nas.loop.checkpoint import snapshot
 from moo_nas.loop.result import Result
 from moo_nas.problems.function import FunctionProblem
 from moo_nas.programs.text import TextSpace
@@ -44,6 +46,15 @@ def _box(function: Callable[[Any], Any] = _curve, **options: Any) -> Problem:
 
 def _words(function: Callable[[str], Any], grammar: str) -> Problem:
     return FunctionProblem(function, grammar=grammar, semantics=lambda text: [len(text)], cases=1)
+
+
+def _plan(algorithm: Algorithm) -> Plan:
+    return start(_box(), algorithm, pop_size=10, evaluations=10).configuration.plan()
+
+
+def _proposes(algorithm: Algorithm) -> bool:
+    """Such an engine moves vectors, so the checks give it a box in place of a grammar."""
+    return isinstance(_plan(algorithm).engine, Proposer)
 
 
 def _outcome(result: Result) -> Any:
@@ -110,14 +121,13 @@ def takes_any_size(algorithm: Algorithm) -> None:
 def ends_in_a_tiny_space(algorithm: Algorithm) -> None:
     """Four candidates, or one, and a budget of 100. NaN and infinity fail alone."""
     scores = {"a": (np.nan, np.nan), "b": (0, 1), "c": (1, 0), "d": (2, 2), "e": (-np.inf, 0)}
-    for grammar, front in [("<s> ::= a | b | c | d | e", [[0, 1], [1, 0]]), ("<s> ::= b", [[0, 1]])]:
+    problems = [_words(scores.__getitem__, grammar) for grammar in ("<s> ::= a | b | c | d | e", "<s> ::= b")]
+    if _proposes(algorithm):
+        problems = [FunctionProblem(lambda x: scores["abcde"[int(x[0])]], bounds=[ends]) for ends in [(0, 4.9), (1, 1)]]
+    for problem, front in zip(problems, [[[0, 1], [1, 0]], [[0, 1]]], strict=True):
+        # With the cache, the run would end once it had tried every sentence.
         result = optimize(
-            _words(scores.__getitem__, grammar),
-            algorithm,
-            pop_size=20,
-            evaluations=400,
-            settings={"ge.codon_rate": 0.5},
-            cache=False,  # With the cache, the run would end once it had tried every sentence.
+            problem, algorithm, pop_size=20, evaluations=400, settings={"ge.codon_rate": 0.5}, cache=False
         )
         assert result.F.tolist() == front, f"the front is {result.F.tolist()}"
         assert result.evaluations == 400 and (result.failures > 0) == (len(front) > 1), "failures are miscounted"
@@ -167,7 +177,10 @@ def respects_directions_and_constraints(algorithm: Algorithm) -> None:
 
 
 def lists_a_point_once(algorithm: Algorithm) -> None:
-    """Of many programs on one point, the smallest."""
+    """Of many programs on one point, the smallest. Of many vectors, one."""
+    if _proposes(algorithm):
+        assert len(optimize(_box(lambda x: (0, 0)), algorithm, pop_size=10, evaluations=30).F) == 1, "a point repeats"
+        return
     seen: list[str] = []
 
     def level(text: str) -> Any:
@@ -191,21 +204,52 @@ def outlasts_its_slots(algorithm: Algorithm) -> None:
 
 def keeps_no_view(algorithm: Algorithm) -> None:
     """The arrays that an engine is given are lent for one call. What it keeps, it must copy."""
-    run = start(_box(), algorithm, pop_size=10, evaluations=10)
-    plan = run.configuration.plan()
-    population = Population.empty(plan.initial + plan.brood, 2, plan.criteria, 2 * plan.semantics)
-    population.status[:], slots = MEASURED, np.arange(len(population.status))
-    population.objectives[:, :2] = population.values[:] = np.random.default_rng(0).random((len(slots), 2))
-    parents, random = np.full((plan.brood, 2), NOBODY), Random.seeded(1)
-    for method, argument in [
-        ("survive", slots[: plan.initial]),
-        ("select", parents),
-        ("survive", slots[plan.initial :]),
-    ]:
-        getattr(plan.engine, method)(population, argument, random)
+    plan = _plan(algorithm)
+    population, genomes = _scored(plan, broods=1)
+    brood, slots, random = _blank_brood(plan), np.arange(len(population.status)), Random.seeded(1)
+    first, second = slots[: plan.initial], slots[plan.initial :]
+    calls: list[Any] = [("survive", first), ("select", brood.parents), ("survive", second)]
+    if isinstance(plan.engine, Proposer):
+        calls = [("update", genomes, first), ("propose", genomes, brood), ("update", genomes, second)]
+    for method, *arguments in calls:
+        getattr(plan.engine, method)(population, *arguments, random)
         for array in _arrays(plan.engine, set()):
-            is_view = any(np.shares_memory(array, lent) for lent in (*population, slots, parents))
+            is_view = any(np.shares_memory(array, lent) for lent in (*population, *genomes, *brood, slots))
             assert not is_view, f"after {method}, the engine keeps a view of an array that it was given; copy it"
+
+
+def proposes_freely(algorithm: Algorithm) -> None:
+    """Proposing changes nothing, and `update` takes any child: one that was altered, shares a mother, or has none.
+
+    Screening, repairs and initial solutions rely on that. An engine that selects passes as it is.
+    """
+    plan = _plan(algorithm)
+    if not isinstance(engine := plan.engine, Proposer):
+        return
+    (population, genomes), random = _scored(plan, broods=6), Random.seeded(1)
+    engine.update(population, genomes, np.arange(plan.initial), random)
+    for turn, children in enumerate(np.arange(plan.initial, len(population.status)).reshape(-1, plan.brood)):
+        brood, before, kept = _blank_brood(plan), copy.deepcopy(snapshot(engine)), np.copy(engine.kept())
+        engine.propose(population, genomes, brood, random)
+        np.testing.assert_equal(snapshot(engine), before, "propose changed the engine's state; leave that to update")
+        assert ((brood.vectors >= 0) & (brood.vectors <= 1)).all(), "a proposed vector is not within the bounds"
+        genomes.parents[children] = [brood.parents, brood.parents[0], NOBODY][turn % 3]
+        engine.update(population, genomes, children, random)
+        assert set(engine.kept()) <= {*kept, *children}, "after children that it did not propose, it keeps a bad slot"
+        assert 0 < len(set(engine.kept())) <= plan.capacity, "after such children, it keeps none or too many"
+
+
+def _scored(plan: Plan, broods: int) -> tuple[Population, Genomes]:
+    """Random vectors with random scores, for the initial population and some broods."""
+    count, generator = plan.initial + broods * plan.brood, np.random.default_rng(0)
+    population = Population.empty(count, 2, plan.criteria, 2 * plan.semantics)
+    population.objectives[:, :2] = population.values[:] = generator.random((count, 2))
+    population.status[:] = MEASURED
+    return population, Genomes(generator.random((count, 2)), np.full(count, 2), np.full((count, 2), NOBODY))
+
+
+def _blank_brood(plan: Plan) -> Genomes:
+    return Genomes(np.full((plan.brood, 2), np.nan), np.full(plan.brood, 2), np.full((plan.brood, 2), NOBODY))
 
 
 def _arrays(held: Any, seen: set[int]) -> Iterator[Any]:
@@ -246,6 +290,7 @@ ALGORITHM_CHECKS: list[Callable[[Algorithm], None]] = [
     lists_a_point_once,
     outlasts_its_slots,
     keeps_no_view,
+    proposes_freely,
     shrugs_off_failures,
 ]
 

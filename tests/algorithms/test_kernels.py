@@ -196,7 +196,7 @@ def test_dbea_finds_the_intercepts_of_a_plane():
     points = np.vstack([np.random.default_rng(0).dirichlet([1] * 3, 30), np.eye(3)]) * [2, 30, 400] + [1, -5, 7]
     corners = Corners.empty(3)
     for point in points:
-        corners.update(point)
+        corners.offer(point)
         corners.fit(points.max(axis=0) + 1)
     assert corners.ideal == pytest.approx([1, -5, 7])
     assert corners.intercepts == pytest.approx([2, 30, 400])

@@ -173,7 +173,7 @@ def test_dbea_takes_the_nearer_of_two_on_a_direction():
 def test_a_corner_solution_that_has_left_dbeas_population_still_discards():
     engine = Trial("dbea", DIRECTIONS).engine
     assert not is_strictly_dominated(np.array([1.0, 9]), engine.members, engine.corners)
-    engine.corners.update(np.array([-1.0, 8]))
+    engine.corners.offer(np.array([-1.0, 8]))
     assert is_strictly_dominated(np.array([1.0, 9]), engine.members, engine.corners)
 
 

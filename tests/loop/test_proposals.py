@@ -73,8 +73,14 @@ def test_what_is_proposed_is_scored_and_comes_back_with_its_mother():
     assert (vectors[5:] == vectors[:-5] / 2).all()
 
 
-def test_a_users_file_resumes_exactly():
-    testing.resumes_exactly(get_algorithm(f"{FILE}:DE"))
+def test_the_contract_catches_an_engine_that_learns_while_it_proposes():
+    class Remembering(Evolution):
+        def propose(self, population, genomes, brood, random):
+            super().propose(population, genomes, brood, random)
+            self.velocities = brood.vectors - genomes.vectors[brood.parents[:, 0]]
+
+    with pytest.raises(AssertionError, match="propose changed the engine's state"):
+        testing.proposes_freely(algorithm(Remembering))
 
 
 @pytest.mark.parametrize(("name", "problem"), [("nsga2", WORDS), (f"{FILE}:DE", CURVE)], ids=["selects", "proposes"])

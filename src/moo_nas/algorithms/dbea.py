@@ -75,7 +75,7 @@ class DBEAEngine(NamedTuple):
                 members.put(members.filled[0], child, point)
             elif is_strictly_dominated(point, members, self.corners) if self.strict else members.dominate(point):
                 continue
-            moved = population.feasible(child) and self.corners.update(point)
+            moved = population.feasible(child) and self.corners.offer(point)
             if members.filled[0] == size and (moved or starting):
                 self.normalise(population)
             if not starting:

@@ -24,5 +24,8 @@ class Wrapping(Algorithm):
             preset, suggested, {**chosen, "engine": self.engine.configured(preset, suggested, chosen)}
         )
 
+    def defaults(self) -> Mapping[str, Any]:
+        return self.engine.defaults()
+
     def identity(self, space: Any) -> dict[str, Any]:
         return self.engine.identity(space) | {name: value for name, value in self.values().items() if name != "engine"}

@@ -1,6 +1,6 @@
 """The engine's side of a search. It picks parents or proposes children, and picks survivors; it never evaluates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Protocol, runtime_checkable
@@ -85,8 +85,8 @@ class Setup:
         """The bounds, for an engine that has no meaning without them."""
         if self.bounds is None:
             raise UserError(
-                f"{engine} moves real vectors, so it needs bounds or variables that are all Real,"
-                " and the representation real.\nHere, use an engine that breeds with any representation,"
+                f"{engine} moves real vectors, so it needs bounds, or variables that are all Real or Integer,"
+                " with their usual representation.\nHere, use an engine that breeds with any representation,"
                 " such as nsga2, nsga3, ibea, spea2, smsemoa or moead."
             )
         return self.bounds
@@ -130,6 +130,10 @@ class Algorithm(Plugin):
 
     def start(self, setup: Setup) -> Plan:
         raise NotImplementedError
+
+    def defaults(self) -> Mapping[str, Any]:
+        """What its paper sets for the representation, in the keys of `--set`. A problem's own defaults come first."""
+        return {}
 
     def adapt(self, variation: Variation, plan: Plan, problem: Problem, probe: Probe) -> Variation:
         """A variant's chance to wrap the operators."""

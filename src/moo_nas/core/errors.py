@@ -33,10 +33,10 @@ class UserError(ValueError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a name that does not exist, with the nearest one that does."""
+    """The error for a name that does not exist, with the nearest one that does: of equally near ones, the first."""
     names = list(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    likeness = [difflib.SequenceMatcher(None, each, name.lower()).ratio() for each in names]
+    hint = f" Did you mean {names[likeness.index(max(likeness))]!r}?" if max(likeness, default=0) >= 0.6 else ""
     shown = ", ".join(names[:50]) + (", ..." if len(names) > 50 else "")
     return UserError(f"Unknown {kind} {name!r}.{hint}\nChoose from: {shown or 'there are none'}.")
 

@@ -28,8 +28,7 @@ def contributions_for(objectives: int) -> Contributions:
         return Areas(objectives)
     if objectives <= MOST_EXACT:
         return ExactVolumes()
-    rays = np.abs(np.random.default_rng(0).normal(size=(objectives, RAYS)))
-    return EstimatedVolumes(np.linalg.norm(rays, axis=0) / rays, *np.zeros((2, RAYS)))
+    return EstimatedVolumes.of(objectives)
 
 
 class Areas(NamedTuple):
@@ -47,7 +46,7 @@ class Areas(NamedTuple):
 
 class ExactVolumes:
     def least(self, points: Floats, random: Random) -> int:
-        _normalise(points, 1000.0)  # moocore rounds contributions under 1.5e-8 to zero
+        normalise(points, 1000.0)  # moocore rounds contributions under 1.5e-8 to zero
         return int(moocore.hv_contributions(points, ref=2000.0).argmin())
 
 
@@ -59,9 +58,14 @@ class EstimatedVolumes(NamedTuple):
     reach: Floats
     entry: Floats
 
+    @staticmethod
+    def of(objectives: int) -> "EstimatedVolumes":
+        rays = np.abs(np.random.default_rng(0).normal(size=(objectives, RAYS)))
+        return EstimatedVolumes(np.linalg.norm(rays, axis=0) / rays, *np.zeros((2, RAYS)))
+
     @kernel
     def least(self, points: Floats, random: Random) -> int:
-        _normalise(points, 1.0)
+        normalise(points, 1.0)
         least, smallest = 0, np.inf
         for row in range(len(points) - 1, -1, -1):
             volume = self.volume(points, row)
@@ -91,7 +95,42 @@ class EstimatedVolumes(NamedTuple):
 
 
 @kernel
-def _normalise(points: Floats, side: float) -> None:
+def exclusive_volume(points: Floats, row: int, steps: Floats) -> float:
+    """What one of some sorted, non-dominated points in three dimensions alone dominates. `steps` is room for them all.
+
+    A sweep along x. In each slice the point's share is a rectangle, less a staircase of the points passed so far.
+    """
+    x, y, z = points[row, 0], points[row, 1], points[row, 2]
+    y_end, z_end, count, volume = 2.0, 2.0, 0, 0.0
+    for other in range(len(points) + 1):
+        is_past = other == len(points)
+        if not is_past and (other == row or points[other, 1] >= y_end or points[other, 2] >= z_end):
+            continue
+        if other > row:
+            area, corner, height = 0.0, y, z_end
+            for step in range(count):
+                if steps[step, 0] < y_end and steps[step, 1] < height:
+                    area += (steps[step, 0] - corner) * (height - z)
+                    corner, height = steps[step, 0], steps[step, 1]
+            next_x = 2.0 if is_past else points[other, 0]
+            volume, x = volume + (area + (y_end - corner) * (height - z)) * (next_x - x), next_x
+        if is_past or (points[other, 1] <= y and points[other, 2] <= z):
+            break
+        if points[other, 1] <= y:
+            z_end = points[other, 2]
+        elif points[other, 2] <= z:
+            y_end = points[other, 1]
+        else:
+            step, count = count, count + 1
+            while step > 0 and steps[step - 1, 0] > points[other, 1]:
+                steps[step, 0], steps[step, 1], step = steps[step - 1, 0], steps[step - 1, 1], step - 1
+            steps[step, 0], steps[step, 1] = points[other, 1], points[other, 2]
+    return volume
+
+
+@kernel
+def normalise(points: Floats, side: float) -> None:
+    """Scale each column to run from 0 to `side`."""
     for objective in range(points.shape[1]):
         low, high = np.inf, -np.inf
         for point in points:

@@ -24,7 +24,7 @@ class Corners(NamedTuple):
         return Corners(points[0].copy(), np.ones(objectives), points, np.zeros((objectives, objectives + 1)))
 
     @kernel
-    def update(self, point: Floats) -> bool:
+    def offer(self, point: Floats) -> bool:
         """Take in a feasible point; return whether it became a corner."""
         objectives, changed = len(point), False
         for objective in range(objectives):
@@ -75,7 +75,7 @@ class Corners(NamedTuple):
             for column in range(objectives):
                 system[objective, column] = (extreme[column] - self.ideal[column]) / self.intercepts[column]
             system[objective, objectives] = 1.0
-        if _solve_positive(system):
+        if solve_positive(system):
             for objective in range(objectives):
                 self.intercepts[objective] /= system[objective, objectives]
 
@@ -84,7 +84,7 @@ class Corners(NamedTuple):
 
 
 @kernel
-def _solve_positive(system: Floats) -> bool:
+def solve_positive(system: Floats) -> bool:
     """Gauss-Jordan on an augmented matrix. Whether the solution, left in its last column, exists and is positive."""
     size = len(system)
     for pivot in range(size):

@@ -7,7 +7,7 @@ import numpy as np
 from moo_nas.algorithms.kernels.ranking import lexical_order, precedes
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.jit import allocating_kernel, copy, kernel
-from moo_nas.core.population import Population
+from moo_nas.core.population import BARRIER, Population
 from moo_nas.core.random import Random
 
 _BEHIND = 2.0**20
@@ -78,6 +78,42 @@ def keep_best(combined: Combined, keys: Floats, distinct: bool, members: Ints, r
     for place in range(count):
         members[place] = combined.slots[order[place]]
     return count
+
+
+@allocating_kernel
+def contenders(population: Population, combined: Combined, distinct: bool) -> tuple[Ints, Floats]:
+    """The feasible candidates, and a column of objectives for each. With `distinct`, no repeats."""
+    chosen, count = np.empty(len(combined.slots), np.int64), 0
+    for candidate, slot in enumerate(combined.slots):
+        if population.objectives[slot, 0] < BARRIER and not (distinct and combined.repeat[candidate] > 0):
+            chosen[count], count = candidate, count + 1
+    points = np.empty((len(combined.points), count))
+    for objective in range(len(points)):
+        for index in range(count):
+            points[objective, index] = combined.points[objective, combined.point_of[chosen[index]]]
+    return chosen[:count], points
+
+
+@allocating_kernel
+def keep_contenders(
+    combined: Combined, chosen: Ints, keys: Floats, distinct: bool, members: Ints, random: Random
+) -> int:
+    """`keep_best`, with a key from 0 up for each of the `contenders`. The rest follow in their points' order."""
+    of_all = np.empty((1, len(combined.slots)))
+    for candidate, point in enumerate(combined.point_of):
+        of_all[0, candidate] = 1 + point
+    for index, candidate in enumerate(chosen):
+        of_all[0, candidate] = -1 / (1 + max(keys[index], 0.0))  # in the same order, and below 1
+    return keep_best(combined, of_all, distinct, members, random)
+
+
+@allocating_kernel
+def places_by_slot(population: Population, members: Ints) -> Ints:
+    """Each slot's place among the members, or -1. The entry for `NOBODY` is -1 too."""
+    places = np.full(len(population.size) + 1, -1)
+    for place, slot in enumerate(members):
+        places[slot] = place
+    return places
 
 
 @kernel

@@ -33,10 +33,12 @@ class UserError(ValueError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a name that does not exist, with the nearest one that does: of equally near ones, the first."""
+    """The error for a name that does not exist, with the nearest one that does."""
     names = list(known)
-    likeness = [difflib.SequenceMatcher(None, each, name.lower()).ratio() for each in names]
-    hint = f" Did you mean {names[likeness.index(max(likeness))]!r}?" if max(likeness, default=0) >= 0.6 else ""
+    preferred = sorted(names, key=lambda each: each[:1] != name[:1].lower())  # a tie goes to the same initial
+    likeness = {each: difflib.SequenceMatcher(None, each, name.lower()).ratio() for each in preferred}
+    nearest = max(likeness, key=likeness.__getitem__, default="")
+    hint = f" Did you mean {nearest!r}?" if likeness.get(nearest, 0) >= 0.6 else ""
     shown = ", ".join(names[:50]) + (", ..." if len(names) > 50 else "")
     return UserError(f"Unknown {kind} {name!r}.{hint}\nChoose from: {shown or 'there are none'}.")
 

@@ -13,6 +13,7 @@ from moo_nas.analysis.records import RunRecord
 from moo_nas.analysis.results import ProblemResults, check_measures
 from moo_nas.core.errors import UserError, notices
 from moo_nas.loop.code import STATE
+from moo_nas.loop.configuration import Options
 from moo_nas.output.files import replacing
 from moo_nas.output.spreadsheet import write_rows
 from moo_nas.output.wording import counted
@@ -21,7 +22,7 @@ from moo_nas.study.folder import Folder, claimed
 from moo_nas.study.grid import grids_of, spelt
 from moo_nas.study.plan import StudyPlan
 from moo_nas.study.repeat import BY_HAND
-from moo_nas.study.runner import Progress, Resources, run_pending
+from moo_nas.study.runner import Progress, run_pending
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,7 +166,7 @@ def run_study(
     `algo`, `repr` and `problem` take names or objects, one or a list. `set` and `sweep` take dictionaries.
     The study is kept in `out`, with a report. Without `out`, a costly one is kept in a folder of its own.
     """
-    resources, path = Resources(workers=workers, cluster=cluster), None if out is None else Path(out)
+    resources, path = Options(workers=workers, cluster=cluster), None if out is None else Path(out)
     plan = StudyPlan(grids_of(file, flags), None if path is None else Folder(path, force))
     check_measures(on, plan.problems.values())
     is_kept = path is not None or any(cell.trains for cell in plan.cells)

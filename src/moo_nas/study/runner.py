@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from moo_nas.core.errors import UserError, notices
-from moo_nas.core.settings import Settings, setting
 from moo_nas.execution.cluster import Cluster
 from moo_nas.execution.executor import Executor, InProcess, Threads, WorkerLost
 from moo_nas.execution.processes import Processes, cores
 from moo_nas.execution.worker import Unsendable
-from moo_nas.loop.configuration import UNLIMITED
+from moo_nas.loop.configuration import UNLIMITED, Options
 from moo_nas.output.wording import counted
 from moo_nas.plugins import script_of
 from moo_nas.study.folder import CHECKPOINT, Folder
@@ -27,14 +26,6 @@ Outcomes = Generator[tuple[Task, dict[str, str] | BaseException], None, None]
 """Each task with its files, or with the exception that ended it, as soon as that is known."""
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Resources(Settings):
-    """Where the work is done. It changes no result."""
-
-    workers: int | None = setting(None, "Local processes", 1, 1024)
-    cluster: str | None = setting(None, "A Dask scheduler's address")
-
-
 class Progress(NamedTuple):
     """Of the runs that were still to do."""
 
@@ -46,9 +37,12 @@ class Progress(NamedTuple):
 
 
 def run_pending(
-    cells: Sequence[Cell], folder: Folder, resources: Resources, progress: Callable[[Progress], None], logs_after: float
+    cells: Sequence[Cell], folder: Folder, resources: Options, progress: Callable[[Progress], None], logs_after: float
 ) -> list[tuple[str, BaseException]]:
-    """Return the runs that raised, each with its exception. They stop no other run."""
+    """Return the runs that raised, each with its exception. They stop no other run.
+
+    Of the `resources`, only `workers` and `cluster` count.
+    """
     tasks = [
         Task(index, seed, folder.file(cell.method, seed, CHECKPOINT), {})
         for index, cell in enumerate(cells)
@@ -76,7 +70,7 @@ def run_pending(
     return failed
 
 
-def _mention_idle_workers(runs: Sequence[Cell], resources: Resources) -> None:
+def _mention_idle_workers(runs: Sequence[Cell], resources: Options) -> None:
     busy = sum(1 if cell.is_compiled else cell.brood for cell in runs)
     steady = [cell.method.algo for cell in runs if cell.brood == 1 and not cell.is_compiled]
     fix = f"{steady[0]} breeds one child at a time: add --batch N." if steady else "More --runs would use them."
@@ -88,7 +82,7 @@ def _mention_idle_workers(runs: Sequence[Cell], resources: Resources) -> None:
         notices.warning(f"Only {busy} of the {resources.workers} workers can be busy. {fix}")
 
 
-def _whole_runs(performer: Performer, tasks: Sequence[Task], resources: Resources) -> Outcomes:
+def _whole_runs(performer: Performer, tasks: Sequence[Task], resources: Options) -> Outcomes:
     """Workers that get no run of their own share the candidates of those that Python scores."""
 
     def scored(**options: Any) -> list[Task]:
@@ -128,7 +122,7 @@ def _elsewhere(executor: Executor, performer: Performer, tasks: Sequence[Task]) 
         yield task, UserError(f"It stopped twice: {outcome}.") if isinstance(outcome, WorkerLost) else outcome
 
 
-def _training_runs(store: Path, performer: Performer, tasks: Sequence[Task], resources: Resources) -> Outcomes:
+def _training_runs(store: Path, performer: Performer, tasks: Sequence[Task], resources: Options) -> Outcomes:
     from moo_nas.evaluation.training.workers import TRAINING_WORKER, local_workers
 
     address = resources.cluster

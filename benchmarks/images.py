@@ -151,7 +151,7 @@ class Jobs:
 
     def params(self, seed):
         problem = self.problem("cifar10", "cifar10.sqlite", objectives="accuracy,params", final_epochs=FULL_EPOCHS)
-        result = optimize(problem, "pesa2", "ge", seed=int(seed))
+        result = optimize(problem, "auto", "ge", seed=int(seed))
         front = [[*row, text] for row, text in zip(result.test_F.tolist(), result.texts, strict=True)]
         return {"front": front, "family": problem.test(problem.family).tolist()}
 

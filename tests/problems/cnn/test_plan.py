@@ -126,6 +126,11 @@ def test_seconds_bound_the_whole_plan(monkeypatch, objectives, seconds, pace):
     assert len(slow.jobs) == trained
 
 
+def test_the_default_engine_is_guided_and_keeps_four_workers_busy():
+    run = start(made_up()[0])
+    assert (run.algorithm.label, len(run.ask()), run.configuration.brood, run.budget) == ("nsga2+guided", 8, 4, 32)
+
+
 def test_a_lone_final_training_gets_every_core():
     problem, jobs = get_problem("digits", transforms="none"), []
 

@@ -169,7 +169,8 @@ def preset_search(preset: str, settings: CNNSettings) -> dict[str, Any]:
     if preset == "default" and settings.edition > 1:
         growth = settings.effort ** (1 / 3)
         budget = {"pop_size": max(round(8 * min(growth, 1)), 4), "generations": round(3 * growth)}
-        return {"ge.codon_rate": 0.15, **search, **budget}
+        # Guided search would otherwise propose one network at a time, and leave cores idle.
+        return {"ge.codon_rate": 0.15, **search, **budget, "batch": 4}
     if preset == "default":
         # With so few candidates, the paper's rate would spend most of them on copies of their parents.
         return {**search, "pop_size": 12, "generations": 6, "ge.codon_rate": 0.15}

@@ -1,5 +1,7 @@
 """Architecture search without training: a sentence's scores are looked up in a table of trained networks."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import Objective, Problem
 from moo_nas.core.scores import Scores
 from moo_nas.core.settings import Settings, setting
+from moo_nas.core.spaces import Features
 from moo_nas.data.networks import CELLS, DEVICES, NetworkTable, key, load_cells, load_networks
 from moo_nas.programs.text import Sentences
 from moo_nas.registry import Registry
@@ -43,14 +46,42 @@ class CellSettings(LookupSettings):
         return load_cells(data_sets.canonical(self.dataset), devices.canonical(self.device))
 
 
+class Cells(Sentences):
+    """NAS-Bench-201's cells."""
+
+    PATHS = ((3,), (0, 4), (1, 5), (0, 2, 5))
+    """From the input to the output, by the edges' places in the text."""
+
+    def features(self, phenotypes: Sequence[str]) -> Features:
+        return [self._wiring(cell) for cell in phenotypes]
+
+    def _wiring(self, cell: str) -> Counter[Any]:
+        """What lies on the paths that carry a signal: by edge, in all, and by path. A skip adds nothing to a path."""
+        operations = re.findall(r"(\w+)~", cell) + ["none"] * 6
+        paths = [path for path in self.PATHS if all(operations[edge] != "none" for edge in path)]
+        edges = sorted({edge for path in paths for edge in path})
+        return Counter(
+            [
+                *((edge, operations[edge]) for edge in edges),
+                *(operations[edge] for edge in edges),
+                *(
+                    tuple(sorted(operations[edge] for edge in path if operations[edge] != "skip_connect"))
+                    for path in paths
+                ),
+                *(["path"] * len(paths) or ["cut"]),
+            ]
+        )
+
+
 class LookupProblem(Problem):
     """The space is sentences, not programs: two sentences for one network were trained apart, and differ."""
 
     Settings: type[LookupSettings] = LookupSettings
+    Space = Sentences
 
     def __init__(self, name: str, settings: LookupSettings, preset: str = "default") -> None:
         self.name, self.preset, self.table = name, preset, settings.table(name)
-        self.space = Sentences(self.table.grammar)
+        self.space = self.Space(self.table.grammar)
         measures = self.table.measures
         chosen = [objective.lower() for objective in settings.objectives] or list(measures[:2])
         for objective in chosen:
@@ -100,7 +131,7 @@ class LookupProblem(Problem):
 
 
 class NASBench201(LookupProblem):
-    Settings = CellSettings
+    Settings, Space = CellSettings, Cells
 
     def defaults(self) -> Mapping[str, Any]:
         """A budget that someone who had to train the networks could pay."""

@@ -13,14 +13,7 @@ from scipy.special import log_ndtr
 
 from moo_nas.algorithms.guided.features import Described
 from moo_nas.algorithms.guided.gain import Certain, Forecast, Gaps, Uncertain
-from moo_nas.algorithms.guided.process import (
-    Kernel,
-    Process,
-    Scaling,
-    constraint_scales,
-    fitted,
-    objective_scales,
-)
+from moo_nas.algorithms.guided.process import Kernel, Process, Scaling, constraint_scales, fitted, objective_scales
 from moo_nas.core.arrays import Array, Floats, Ints
 
 MAX_LEARNT, MAX_FITTED = 300, 120

@@ -28,8 +28,11 @@ ROUNDS, LEADERS, OF_LEADERS = 2, 8, 80
 RUNNERS_UP = 20
 """Children that were not chosen, and compete again in the next step."""
 
-STRIDE, MAX_STRIDE = 100, 50
-"""A step chooses one candidate for each hundred that have been evaluated."""
+STRIDE, MAX_STRIDE = 600, 50
+"""A step chooses one more candidate each time that the model's size grows by the first of these."""
+
+SEARCH, SEARCHES = 500, 20
+"""If the children are not new: how many samples are drawn at a time, and how often."""
 
 _BLAS = ThreadpoolController()
 """Sums depend on the number of threads, so the model always has one."""
@@ -52,6 +55,8 @@ class Screening:
         self.shortlist = list[Array](nursery.blank(0))
         self.chosen = 0
         """How many at the head of the shortlist await their turn. The others are parents in the next step."""
+        self.is_exhausted = False
+        """Whether the last step found too few new phenotypes, and so chose repeats."""
         self.front, self.unheard, self.heard = np.zeros(0, np.int64), np.zeros(0, np.int64), 0
         """The slots on the front; those of children that the engine has yet to hear of; how many it has heard of."""
 
@@ -78,7 +83,8 @@ class Screening:
         size = len(brood.lengths)
         if self.chosen < size:
             with _BLAS.limit(limits=1), np.errstate(all="ignore"):
-                count = size * max(1, min(len(self.genomes) // STRIDE, MAX_STRIDE) // size)
+                stride = min(1 + len(self.genomes) * (2 + len(self.fits)) // STRIDE, MAX_STRIDE)
+                count = size * max(1, stride // size)
                 self._choose(self._engines_children(population, genomes, random), count, random)
         for column, waiting in zip(brood, self.shortlist, strict=True):
             column[:] = waiting[:size]
@@ -130,16 +136,15 @@ class Screening:
         for _ in range(ROUNDS):
             if len(leaders := trials.best(LEADERS + count - 1)):
                 trials.breed(trials.genomes(leaders), OF_LEADERS + more)
-        for samples in (100, 1000, 10_000):
+        for _ in range(1 if self.is_exhausted else SEARCHES):
             if len(trials.best(count)) < count:
-                trials.sample(samples)
-        rows = trials.best(RUNNERS_UP + 40 * (count - 1))
+                trials.sample(SEARCH)
+        rows = trials.best(RUNNERS_UP + min(80 * (count - 1), 200) + 2 * (count - 1))
+        self.is_exhausted = len(rows) < count
         rows = rows[_diverse(model, trials.described(rows), count)] if len(rows) and count > 1 else rows
         repeats = self._nursery.breed(children, np.full((max(count - len(rows), 0), 2), NOBODY), random)
-        self.shortlist, self.chosen = (
-            list(concatenated([trials.genomes(rows[: count + RUNNERS_UP]), repeats])),
-            count,
-        )
+        self.shortlist = list(concatenated([trials.genomes(rows[: count + RUNNERS_UP]), repeats]))
+        self.chosen = count
 
     def _model(self) -> Model:
         new = self._nursery.phenotypes(stacked(self._nursery, self.genomes[len(self._described.free) :]))

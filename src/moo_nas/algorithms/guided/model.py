@@ -25,8 +25,11 @@ MAX_CONSTRAINTS = 8
 REFIT = 1.15
 """A kernel is fitted again when the candidates have grown by this factor."""
 
-NEAR, FAR, FAR_EVERY = 0.15, 1.0, 3
-"""How far the reference point lies beyond the front. Near fills the front in, and far, now and then, extends it."""
+NEAR = 0.15
+"""How far the reference point lies beyond the front, as a share of its range. That fills the front in."""
+
+FAR_EVERY, FEW = 3, 4
+"""In one step of so many, and while the front has so few points, it lies far beyond. That extends the front."""
 
 BOLDNESS = 1.2
 """A factor on the objectives' deviations. A process is too sure of what lies away from the candidates that it chose."""
@@ -169,10 +172,11 @@ def _limits(evidence: Evidence) -> dict[str, Floats]:
 
 
 def _reference(front: Floats, points: Floats) -> Floats:
-    """Beyond the front's worst values, and further while it covers little of what has been seen."""
+    """Beyond the front's worst values. Far is the front's range again, or out to the poor values seen."""
     best, worst = front.min(axis=0), front.max(axis=0)
     poor = np.maximum(*(np.quantile(each, 0.9, axis=0) for each in (points, points[:10])))
-    room = (FAR if len(points) % FAR_EVERY == 0 else NEAR) * np.maximum(worst - best, poor - worst)
+    is_far = len(points) % FAR_EVERY == 0 or len(front) < FEW
+    room = np.maximum(worst - best, poor - worst) if is_far else NEAR * (worst - best)
     least = 1e-9 * np.abs(worst)
     room = np.where(room > least, room, 0.1 * np.ptp(points, axis=0))
     return np.asarray(worst + np.where(room > least, room, np.maximum(np.abs(worst), 1)))

@@ -22,7 +22,7 @@ from moo_nas.core.representation import NOBODY
 OF_ENGINE, OF_FRONT, SAMPLES = 60, 100, 30
 """A step's first children: the engine's, those of the front so far, and new samples."""
 
-ROUNDS, LEADERS, OF_LEADERS = 2, 8, 80
+ROUNDS, LEADERS, OF_LEADERS = 3, 8, 60
 """Then, so many times, the most promising few have children of their own."""
 
 RUNNERS_UP = 20

@@ -15,6 +15,7 @@ from moo_nas.core.problem import MAX_OBJECTIVES, Problem, names_of
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import section
 from moo_nas.core.spaces import Box
+from moo_nas.core.variables import Variables
 from moo_nas.evaluation.evaluator import Planned, Trains
 from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options, setup_of
 from moo_nas.loop.initial import solutions_in
@@ -111,7 +112,7 @@ def resolve(
         problem, options = problem.within(options.seconds), replace(options, seconds=searching)
     _check_objectives(problem)
 
-    repeats_are_common = preset != "paper" and not isinstance(problem.space, Box)
+    repeats_are_common = preset != "paper" and not isinstance(problem.space, Box | Variables)
     suggested = {**({"distinct": True} if repeats_are_common else {}), **inherited, **problem.defaults()}
     budget = Budget(evaluations=evaluations, generations=generations, steps=steps)
     if budget == Budget():

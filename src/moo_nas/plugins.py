@@ -45,7 +45,7 @@ def get_algorithm(name: str, **settings: Any) -> Algorithm:
 
 
 def get_representation(name: str, **settings: Any) -> Representation:
-    """`tree`, `lgp`, `ge`, `real` or `FILE.py:NAME`. Settings left out come from the run's preset."""
+    """`tree`, `lgp`, `ge`, `real`, `mixed` or `FILE.py:NAME`. Settings left out come from the run's preset."""
     return _plugin(name, registry.representations, Representation)(**settings)  # type: ignore[no-any-return]
 
 

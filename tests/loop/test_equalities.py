@@ -6,7 +6,7 @@ import pytest
 from pymoo.problems.functional import FunctionalProblem
 
 from moo_nas import Choice, FunctionProblem, Integer, Real, optimize, registry, start
-from moo_nas.loop.equalities import _shortest, _trend
+from moo_nas.loop.equalities import _solve, _trend
 
 BOUNDS = [(-2, 2)] * 3
 
@@ -38,6 +38,10 @@ def test_every_engine_meets_a_curved_equality(engine):
     assert len(calls) == 1000 and np.array_equal(calls, result.log[["x0", "x1", "x2"]])
     assert max(abs(wave(x)) for x in result.solutions) <= 1e-4
     assert result.hypervolume > (8 if engine in ("random", "mocma") else 12)  # mocma starts with very long steps
+
+
+def test_guided_search_meets_it_too():
+    assert optimize(curved(), "nsga2+guided", evaluations=80).hypervolume > 10
 
 
 def test_without_the_repair_chance_does_far_worse():
@@ -115,10 +119,8 @@ def test_an_equality_that_cannot_hold_leaves_an_empty_front(equality):
 
 def test_the_linear_algebra_agrees_with_numpys():
     random = np.random.default_rng(0)
-    rows, targets = random.normal(size=(7, 4)), random.normal(size=(7, 2))
-    assert (
-        pytest.approx(np.linalg.solve(rows.T @ rows + 0.3 * np.eye(4), rows.T @ targets))
-        == _shortest(rows, targets, 0.3).T
-    )
+    rows, targets = random.normal(size=(7, 4)), random.normal(size=(4, 2))
+    _solve(np.triu(rows.T @ rows), solved := targets.copy())
+    assert solved == pytest.approx(np.linalg.solve(rows.T @ rows, targets))
     points, form = np.column_stack([np.ones(30), random.normal(size=(30, 3))]), rows.T @ rows
     assert _trend(points, (points @ form * points).sum(axis=1)) == pytest.approx(form)

@@ -19,8 +19,10 @@ from moo_nas import (
     Real,
     UserError,
     Variables,
+    get_problem,
     get_representation,
     optimize,
+    registry,
     start,
 )
 from moo_nas.core.random import Random
@@ -123,12 +125,32 @@ def test_every_route_gives_the_same_log(route, tmp_path):
     pd.testing.assert_frame_equal(other.log.drop(columns="seconds"), plain.log.drop(columns="seconds"))
 
 
+@pytest.mark.parametrize("engine", [*registry.algorithms.names(), "auto"])
+def test_every_engine_takes_named_variables(engine):
+    if engine in ("gde3", "smpso", "mocma"):
+        with pytest.raises(UserError, match="Real"):
+            start(vessel(), engine)
+    else:
+        result = optimize(vessel(), engine, pop_size=10, evaluations=30)
+        assert [simulate(design)["cost"] for design in result.solutions] == result.F[:, 0].tolist() != []
+
+
+@pytest.mark.parametrize("engine", ["gde3", "smpso", "mocma"])
+def test_engines_for_vectors_take_logs_and_integers(engine):
+    def errors(design):
+        return np.log10(design["rate"] / 1e-5) ** 2 + abs(design["units"] - 20)
+
+    variables = {"rate": Real(1e-8, 1, log=True), "units": Integer(1, 1000, log=True)}
+    result = optimize(FunctionProblem(errors, variables=variables, objectives=1), engine, pop_size=10, evaluations=800)
+    assert result.solutions[0]["units"] == 20 and 0.5e-5 < result.solutions[0]["rate"] < 2e-5
+
+
 def test_a_design_that_was_changed_after_ask_is_refused():
     with pytest.raises(UserError, match="changed after ask"):
         asked_and_told(by_position, evaluations=10)
 
 
-@pytest.mark.parametrize("engine", ["nsga2", "moead", "paes"])
+@pytest.mark.parametrize("engine", ["nsga2", "moead", "paes", "auto"])
 def test_a_small_space_is_tried_without_repeats_and_ends(engine):
     variables = {"a": Integer(1, 5), "b": Choice([0.5, 2]), "c": Binary(2)}
     problem = FunctionProblem(lambda design: (design["a"], design["b"] / design["a"]), variables=variables)
@@ -210,7 +232,7 @@ def test_an_initial_design_comes_back_exactly():
 @pytest.mark.parametrize("scores", [{"cost": 1, "mass": 1, "strain": 0}, (1, 1), (1, 1, 0, 0)])
 def test_a_slow_function_with_the_wrong_scores_is_stopped_soon(scores):
     with pytest.raises(UserError, match=r"first 3 candidates .* \['cost', 'mass', 'stress'\]"):
-        optimize(vessel(lambda design: time.sleep(0.002) or scores), "nsga2")
+        optimize(vessel(lambda design: time.sleep(0.002) or scores), "nsga2", evaluations=200)
 
 
 def children(variable, operator, *parents, count=2000):
@@ -222,12 +244,16 @@ def children(variable, operator, *parents, count=2000):
         yield space.unpack(out[: variation.decode(child, out)])["v"]
 
 
-def test_order_crossover_makes_the_children_that_pymoos_does():
+def test_order_crossover_makes_pymoos_children_and_those_of_a_ring():
     from pymoo.operators.crossover.ox import ox
 
     mother, father = [3, 0, 4, 1, 2], [2, 4, 1, 0, 3]
     stretches = itertools.combinations_with_replacement(range(5), 2)
     theirs = {tuple(ox(father, mother, seq=stretch)) for stretch in stretches}
+    for first, length in itertools.product(range(5), range(1, 6)):
+        stretch = (mother * 2)[first : first + length]
+        rest = [item for item in np.roll(father, -father.index(stretch[-1])) if item not in stretch]
+        theirs.add(tuple(np.roll(stretch + rest, first)))
     assert set(map(tuple, children(Permutation(5), "cross", mother, father))) == theirs
 
 
@@ -236,11 +262,23 @@ def test_samples_and_mutations_reach_what_they_should():
     assert pd.Series(map(str, children(Permutation(3), "sample"))).value_counts().tolist() == pytest.approx(
         [333] * 6, rel=0.2
     )
+    assert max(children(Real(0, 1), "mutate", 0.99)) == 1
     assert set(children(Integer(0, 2), "mutate", 1)) == {0, 2}
     assert set(children(Integer(0, 1), "mutate", 0)) == {0, 1}
     assert set(children(Choice([1, 2, 3]), "mutate", 2)) == {1, 3}
     assert np.sum(list(children(Binary(50), "mutate", [False] * 50))) == pytest.approx(2000, rel=0.1)
     assert [0, 1, 2, 3] not in list(children(Permutation(4), "mutate", [0, 1, 2, 3]))
+
+
+def test_a_pymoo_problem_of_five_objectives_brings_its_front():
+    front = get_problem("pymoo:dtlz2", objectives=5).true_front()
+    assert front.shape[1] == 5 and np.linalg.norm(front, axis=1) == pytest.approx(1)
+
+
+def test_the_log_of_a_long_permutation_holds_every_item():
+    problem = FunctionProblem(lambda design: design["x"][:2], variables={"x": Permutation(300)})
+    log = optimize(problem, "nsga2", pop_size=10, evaluations=20).log
+    assert [order[0] for order in log["x"]] == log["f1"].tolist() and sorted(log["x"][19]) == list(range(300))
 
 
 def pymoo_problems():

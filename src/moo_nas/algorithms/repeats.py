@@ -14,7 +14,7 @@ from moo_nas.core.settings import setting
 @dataclass(frozen=True, kw_only=True)
 class RepeatsLast(Algorithm):
     distinct: bool = setting(
-        False, "Prefer any distinct point to a repeat; on in a discrete space, except under the paper preset"
+        False, "Prefer any distinct point to a repeat; on for programs and sentences, except under the paper preset"
     )
 
     def identity(self, space: Any) -> dict[str, Any]:

@@ -55,6 +55,14 @@ class Representation(Plugin):
         """Whether the loop should mutate a child until its phenotype is new."""
         return False
 
+    def rates(self, space: Any) -> tuple[float, float]:
+        """Of crossover and mutation."""
+        return self.crossover, self.mutation
+
+    def stored_as(self, space: Any) -> np.dtype[Any] | None:
+        """A smaller type that holds every gene exactly, if there is one. The log keeps genomes in that."""
+        return None
+
     def movable(self, space: Any) -> Genes | None:
         """The genes that the loop may read, and change if they are real, to meet equality constraints."""
         return None

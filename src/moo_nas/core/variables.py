@@ -1,10 +1,10 @@
 """Named variables of any kind, and the space of the designs that they make."""
 
+import array
 import ast
 import contextlib
 import math
 import numbers
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,9 @@ class Variable:
 
     def pack(self, value: Any) -> Iterable[float]:
         return value if self.is_list else (value,)
+
+    def key(self, value: Any) -> bytes:
+        return array.array("d", self.pack(value)).tobytes()
 
     def accept(self, given: Any) -> Any:
         """The value that a user means, or a `UserError` with the rest of a sentence that starts with its name."""
@@ -190,6 +193,9 @@ class Binary(Variable):
     def unpack(self, packed: Floats) -> Any:
         return packed.astype(bool).tolist() if self.is_list else bool(packed.item())
 
+    def key(self, value: Any) -> bytes:
+        return bytes(bytearray(value if self.is_list else [value]))
+
     def accept(self, given: Any) -> Any:
         bits = _items(given, self.width, "bits") if self.is_list else [given]
         if not all(isinstance(bit, numbers.Real | np.bool_) and bit in (0, 1) for bit in bits):
@@ -300,8 +306,7 @@ class Variables(Space):
         return np.array(self._flat(phenotype), float)
 
     def key(self, phenotype: Any) -> bytes:
-        flat = self._flat(phenotype)
-        return struct.pack(f"{len(flat)}d", *flat)
+        return b"".join([variable.key(phenotype[name]) for name, variable in self._packed])
 
     def copy(self, phenotype: Any) -> Any:
         design = phenotype.copy()

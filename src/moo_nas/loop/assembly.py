@@ -98,5 +98,5 @@ def _breeder(configuration: Configuration, plan: Plan, probe: Probe, slots: int)
             " Make it, or its genomes, smaller."
         )
     genomes, lengths = np.empty((slots, len(blank)), blank.dtype), np.zeros(slots, np.int64)
-    rates = representation.crossover, representation.mutation
+    rates = representation.rates(problem.space)
     return Breeder(variation, genomes, lengths, blank, problem.space.buffer(), *rates)

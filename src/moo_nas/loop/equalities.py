@@ -1,9 +1,9 @@
 """Equality constraints. Chance almost never meets one, so each child is first moved to where a model says it holds.
 
 The model is made of evaluations that the run has paid for anyway. Its trend is the polynomial of degree 1 or 2 that
-predicts the first of them best, so it is exact for linear and quadratic equalities. For others, a plane through the
-nearest evaluations corrects the trend. A child that still misses, and might have joined the front, takes its row
-of the next brood to try again from there. That try is a candidate like any other, and the misses make it a secant step.
+predicts them best, so it is exact for linear and quadratic equalities. For others, radial basis functions (Hardy's
+inverse multiquadrics) correct the trend near the child. A child that still misses, and might have joined the front,
+takes its row of the next brood to try again, now that the model knows that place. Each try is a counted candidate.
 """
 
 from typing import Any, NamedTuple
@@ -21,14 +21,14 @@ from moo_nas.loop.repair import Repair
 from moo_nas.loop.scoring import PythonScoring
 
 MEMORY = 1000
-"""Evaluations. The trend is fitted to the first so many, and the correction to the latest."""
+"""The latest evaluations that the model keeps."""
 
-NEIGHBOURS = 20
-REACH = 0.2
-"""How far, as a share of the ranges, a neighbour's slope is worth as much as the trend's."""
+NEIGHBOURS = 40
+WIDTH = 4.0
+"""Of a bump, as a multiple of the distance to the farthest neighbour."""
 
 RETRIES = 5
-NEWTON_STEPS = 12
+NEWTON_STEPS, LONGEST_STEP = 12, 0.25
 
 _STATE = ("count", "fitted", "points", "objectives", "residuals", "trend", "misses")
 
@@ -42,6 +42,16 @@ class Model(NamedTuple):
     """(evaluations, equalities): what the trend leaves unexplained."""
     trend: Floats
     """(equalities, 1 + genes, 1 + genes), symmetric. At x it predicts x' T x."""
+
+
+class Correction(NamedTuple):
+    """A bump at each of some evaluations."""
+
+    centres: Floats
+    heights: Floats
+    """(centres, equalities)."""
+    spread: float
+    """The square of a bump's width."""
 
 
 class EqualityRepair:
@@ -90,11 +100,8 @@ class EqualityRepair:
             off = max(map(abs, outcome.equalities))
             if self._tolerance < off < before and tries < RETRIES and not self._is_dominated(slot):
                 self.misses[row] = [self._breeder.genomes[slot].copy(), tries + 1, off]
-        if self.points.shape[1] + 2 < self.count <= MEMORY and self.count >= 1.5 * self.fitted:
-            points = self.points[: self.count]
-            levels = self.residuals[: self.count] + _predicted(self.trend, points)
-            self.trend, self.fitted = np.array([_trend(points, level) for level in levels.T]), self.count
-            self.residuals[: self.count] = levels - _predicted(self.trend, points)
+        if self.count > max(1.3 * self.fitted, min(self.points.shape[1], MEMORY) + 2):
+            self._fit()
 
     def state(self) -> dict[str, Any]:
         return {"first": self._first.state(), **{name: getattr(self, name) for name in _STATE}}
@@ -112,10 +119,18 @@ class EqualityRepair:
             self.points[at], self.objectives[at] = point, objectives
             self.residuals[at], self.count = equalities - self.trend @ point @ point, self.count + 1
 
+    def _fit(self) -> None:
+        """Points that meet an equality say nothing of its steepness, so a trend stays while few miss."""
+        points = self.points[: self.count]
+        levels = self.residuals[: self.count] + _predicted(self.trend, points)
+        for equality, level in enumerate(levels.T):
+            if not self.fitted or np.mean(np.abs(level) > self._tolerance) > 0.25:
+                self.trend[equality] = _trend(points, level)
+        self.residuals[: self.count], self.fitted = levels - _predicted(self.trend, points), self.count
+
     def _is_dominated(self, slot: int) -> bool:
         """By a feasible candidate, were this one feasible too."""
-        own = self._population.values[slot] * self._signs
-        return bool((self.objectives[: self.count] <= own).all(axis=1).any())
+        return _is_covered(self._population.values[slot] * self._signs, self.objectives[: self.count])
 
     def _scaled(self, slots: Ints) -> Floats:
         points = np.ones((len(slots), self.points.shape[1]))
@@ -146,34 +161,24 @@ def _trend(points: Floats, levels: Floats) -> Floats:
 
 @allocating_kernel
 def _steps(model: Model, points: Floats, is_free: NDArray[np.bool_]) -> Floats:
-    """For each point, a short step to the model's zeros. A second round has the neighbours of where it led."""
+    """For each point, a short step to the model's zeros."""
     moved = points.copy()
     for row in range(len(points)):
-        for _ in range(2):
-            _newton(model.trend, _correction(model, moved[row]), moved[row], is_free.copy())
+        _newton(model.trend, _correction(model, moved[row]), moved[row], is_free.copy())
     return moved - points
 
 
 @allocating_kernel
-def _correction(model: Model, point: Floats) -> Floats:
-    """A plane for each equality that meets the nearest residual, and comes close to the next nearest.
-
-    The slope towards a neighbour errs in proportion to its distance, and is weighted by that. Slopes in directions
-    that no neighbour shows stay 0.
-    """
-    points, residuals, size = model.points, model.residuals, len(point)
-    near = _nearest(points, point)
-    offsets, rises = np.zeros((len(near), size)), np.zeros((len(near), residuals.shape[1]))
+def _correction(model: Model, point: Floats) -> Correction:
+    """The bumps that pass through the residuals of the nearest evaluations."""
+    near = _nearest(model.points, point)
+    centres, heights, system = model.points[near], model.residuals[near], np.zeros((len(near), len(near)))
+    spread = WIDTH**2 * _squared_distance(centres[-1], point) + 1e-12
     for row in range(len(near)):
-        square = _squared_distance(points[near[row]], points[near[0]]) + 1e-6
-        for gene in range(size):
-            offsets[row, gene] = (points[near[row], gene] - points[near[0], gene]) * REACH / square
-        for equality in range(rises.shape[1]):
-            rises[row, equality] = (residuals[near[row], equality] - residuals[near[0], equality]) * REACH / square
-    planes = _shortest(offsets, rises, 1.0)
-    for equality in range(len(planes)):
-        planes[equality, 0] = residuals[near[0], equality] - _dot(planes[equality], points[near[0]])
-    return planes
+        for other in range(row, len(near)):
+            system[row, other] = _bump(centres[row], centres[other], spread) + 1e-11 * (row == other)
+    _solve(system, heights)
+    return Correction(centres, heights, spread)
 
 
 @allocating_kernel
@@ -190,52 +195,82 @@ def _nearest(points: Floats, point: Floats) -> Ints:
 
 
 @allocating_kernel
-def _newton(trend: Floats, planes: Floats, point: Floats, is_free: NDArray[np.bool_]) -> None:
+def _newton(trend: Floats, correction: Correction, point: Floats, is_free: NDArray[np.bool_]) -> None:
     """Move the point by the shortest steps that zero the linearised model. A gene that reaches a bound stays there."""
-    slopes, levels = np.zeros(planes.shape), np.zeros((len(planes), 1))
+    count, size = len(trend), len(point)
+    levels, slopes, system, step = (
+        np.zeros((count, 1)),
+        np.zeros((count, size)),
+        np.zeros((count, count)),
+        np.zeros(size),
+    )
     for _ in range(NEWTON_STEPS):
-        for equality in range(len(planes)):
-            level = 0.0
-            for gene in range(len(point)):
-                half = _dot(trend[equality, gene], point)
-                level += (half + planes[equality, gene]) * point[gene]
-                slopes[equality, gene] = (2 * half + planes[equality, gene]) * is_free[gene]
-            steepness = np.sqrt(_dot(slopes[equality], slopes[equality]))
-            scale = 1 / steepness if steepness > 0 else 0.0
-            levels[equality, 0] = level * scale
-            for gene in range(len(point)):
-                slopes[equality, gene] *= scale
-        step = _shortest(slopes, levels, 1e-9)[0]
+        for equality in range(count):
+            levels[equality, 0] = _linearise(trend, correction, equality, point, slopes[equality])
+            for gene in range(size):
+                slopes[equality, gene] *= is_free[gene]
+            for other in range(equality + 1):
+                system[other, equality] = _dot(slopes[other], slopes[equality])
+            system[equality, equality] += 1e-9 * system[equality, equality] + 1e-200  # Equalities may repeat.
+        _solve(system, levels)
+        for gene in range(size):
+            step[gene] = _dot(levels[:, 0], slopes[:, gene])
         length = np.sqrt(_dot(step, step))
-        if not 1e-13 < length < np.inf:
+        if not 1e-12 < length < np.inf:
             return
-        for gene in range(len(point)):
+        for gene in range(size):
             if is_free[gene]:
-                moved = point[gene] - step[gene] * min(1.0, 0.5 / length)
+                moved = point[gene] - step[gene] * min(1.0, LONGEST_STEP / length)
                 point[gene], is_free[gene] = min(max(moved, -0.5), 0.5), abs(moved) <= 0.5
 
 
-@allocating_kernel
-def _shortest(rows: Floats, targets: Floats, ridge: float) -> Floats:
-    """For each column t of `targets`, the x with the least |rows x - t|^2 + ridge |x|^2. By Gauss and Jordan."""
+@kernel
+def _linearise(trend: Floats, correction: Correction, equality: int, point: Floats, slopes: Floats) -> float:
+    """The model's value at the point. It also writes the gradient."""
+    for gene in range(len(point)):
+        slopes[gene] = 2 * _dot(trend[equality, gene], point)
+    level = _dot(slopes, point) / 2
+    for row in range(len(correction.centres)):
+        centre, height = correction.centres[row], correction.heights[row, equality]
+        bump = _bump(centre, point, correction.spread)
+        level, pull = level + height * bump, height * bump**3 / correction.spread
+        for gene in range(len(point)):
+            slopes[gene] += pull * (centre[gene] - point[gene])
+    return level
+
+
+@kernel
+def _solve(system: Floats, targets: Floats) -> None:
+    """Gaussian elimination in place, for the upper triangle of a positive definite matrix. It never raises."""
     count, columns = targets.shape
-    system = np.zeros((count, count + columns))
-    for row in range(count):
-        for other in range(count):
-            system[row, other] = _dot(rows[row], rows[other]) + ridge * (row == other)
-        for column in range(columns):
-            system[row, count + column] = targets[row, column]
-    for pivot in range(count):  # The matrix is positive definite, so any order of pivots will do.
-        for row in range(count):
-            factor = (row != pivot) * system[row, pivot] / system[pivot, pivot]
-            for column in range(pivot, count + columns):
+    for pivot in range(count):
+        for row in range(pivot + 1, count):
+            factor = system[pivot, row] / system[pivot, pivot]
+            for column in range(row, count):
                 system[row, column] -= factor * system[pivot, column]
-    solutions = np.zeros((columns, rows.shape[1]))
-    for row in range(count):
+            for column in range(columns):
+                targets[row, column] -= factor * targets[pivot, column]
+    for row in range(count - 1, -1, -1):
         for column in range(columns):
-            for gene in range(rows.shape[1]):
-                solutions[column, gene] += rows[row, gene] * system[row, count + column] / system[row, row]
-    return solutions
+            targets[row, column] -= _dot(system[row, row + 1 :], targets[row + 1 :, column])
+            targets[row, column] /= system[row, row]
+
+
+@kernel
+def _is_covered(point: Floats, others: Floats) -> bool:
+    """Whether one of the others is no worse in any objective."""
+    for row in range(len(others)):
+        is_no_worse = True
+        for objective in range(len(point)):
+            is_no_worse &= others[row, objective] <= point[objective]
+        if is_no_worse:
+            return True
+    return False
+
+
+@kernel
+def _bump(centre: Floats, point: Floats, spread: float) -> float:
+    return float(1 / np.sqrt(1 + _squared_distance(centre, point) / spread))
 
 
 @kernel

@@ -61,6 +61,8 @@ class Log:
         }
         if np.ptp(block["lengths"]):  # What lies beyond a genome's end was never written.
             block["genomes"][np.arange(block["genomes"].shape[1]) >= block["lengths"][:, None]] = 0
+        if (dtype := self.representation.stored_as(self.problem.space)) is not None:
+            block["genomes"] = block["genomes"].astype(dtype)
         is_full = self.limit < math.inf and block["genomes"][0].nbytes * numbers[-1] > MAX_BYTES
         return replace(self, blocks=[*self.blocks, block], limit=0 if is_full else self.limit)
 
@@ -68,13 +70,14 @@ class Log:
         """Each phenotype, or None if the genome has none, with its outcome."""
         space = self.problem.space
         variation, buffer = self.representation.bind(space), space.buffer()
+        dtype = variation.blank().dtype
         for block in self.blocks:
             reasons = iter(block["reasons"])
             columns = (block[name].tolist() for name in _FIELDS)
             for genome, length, values, constraints, equalities, violation, status, seconds in zip(
                 block["genomes"], block["lengths"], *columns, strict=True
             ):
-                size = variation.decode(np.ascontiguousarray(genome[:length]), buffer)
+                size = variation.decode(np.ascontiguousarray(genome[:length], dtype), buffer)
                 failure = next(reasons) if status == RAISED else ""
                 outcome = Outcome(tuple(values), tuple(constraints), violation, None, failure, status == PREDICTED)
                 outcome.equalities, outcome.seconds = tuple(equalities), seconds

@@ -26,17 +26,40 @@ from moo_nas.representations.real import RealVariation, RealVectors
 DIGITS = 13
 """Of a number on a log scale. With no more than these, it comes back exactly from its logarithm."""
 
+MARGIN = 0.05
+"""A real's operators reach this share of its range past each end, and are cut back. The best value is often an end."""
+
+SELDOM = 0.1
+"""The usual share of mutated children among bits and permutations. Those that repeat a design are mutated anyway."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class MixedVariables(RealVectors):
     name = "mixed"
     spaces = (Variables,)
 
+    mutation: float | None = setting(  # type: ignore[assignment]
+        None,
+        f"Share of children that are mutated; 1, or {SELDOM} with lists and no reals",
+        0,
+        1,
+    )
     repeats: bool = setting(False, "Whether a design may be tried again while there are new ones")
 
     @property
     def avoids_repeats(self) -> bool:
         return not self.repeats
+
+    def rates(self, space: Any) -> tuple[float, float]:
+        has_lists = any(variable.is_list for variable in space.variables.values())
+        usual = SELDOM if has_lists and space.count and self.avoids_repeats else 1.0
+        return self.crossover, usual if self.mutation is None else self.mutation
+
+    def stored_as(self, space: Any) -> np.dtype[Any] | None:
+        variables = space.variables.values()
+        if not all(isinstance(variable, Binary | Permutation) for variable in variables):
+            return None
+        return np.min_scalar_type(max(each.width - 1 if isinstance(each, Permutation) else 1 for each in variables))
 
     def bounds(self, space: Any) -> Box | None:
         spans = [variable.span for variable in space.variables.values() if isinstance(variable, Number)]
@@ -62,9 +85,11 @@ class MixedVariables(RealVectors):
 
         variables = space.variables.values()
         numbers = [variable for variable in variables if isinstance(variable, Number)]
-        low, high = np.array([number.span for number in numbers], float).reshape(-1, 2).T.copy()
+        spans = np.array([number.span for number in numbers], float).reshape(-1, 2)
+        margin = MARGIN * (spans[:, 1] - spans[:, 0]) * [isinstance(number, Real) for number in numbers]
         return MixedVariation(
-            reals=self.between(low, high, len(variables)),
+            reals=self.between(spans[:, 0] - margin, spans[:, 1] + margin, len(variables)),
+            spans=spans,
             ends=np.array([(number.low, number.high) for number in numbers], float).reshape(-1, 2),
             is_whole=np.array([isinstance(number, Integer) for number in numbers], bool),
             is_log=np.array([number.log for number in numbers], bool),
@@ -85,6 +110,8 @@ class MixedVariables(RealVectors):
 class MixedVariation(NamedTuple):
     reals: RealVariation
     """For the numbers, integers included. Its `rate` is that of every variable."""
+    spans: Floats
+    """The least and greatest gene of each number."""
     ends: Floats
     """Each number's least and greatest value."""
     is_whole: NDArray[np.bool_]
@@ -102,12 +129,14 @@ class MixedVariation(NamedTuple):
 
     @kernel
     def sample(self, child: Floats, random: Random) -> int:
-        """A string of bits draws its own share of ones, so that small and large subsets are tried from the start."""
-        first = self.reals.sample(child[: len(self.ends)], random)
+        """Half of the strings of bits draw their own share of ones, so that small and large subsets are tried."""
+        first = len(self.ends)
+        for gene in range(first):
+            child[gene] = self.spans[gene, 0] + random.uniform() * (self.spans[gene, 1] - self.spans[gene, 0])
         for choice in range(len(self.options)):
             child[first + choice] = random.below(self.options[choice])
         for start, stop in self.bit_strings:
-            share = random.uniform()
+            share = random.uniform() if random.below(2) else 0.5
             for bit in range(start, stop):
                 child[bit] = random.uniform() < share
         for start, stop in self.orders:
@@ -115,18 +144,20 @@ class MixedVariation(NamedTuple):
                 place = start + random.below(item + 1)
                 child[start + item] = child[place]
                 child[place] = item
-        self.round_integers(child)
+        self.settle(child)
         return len(child)
 
     @kernel
     def cross(self, mother: Floats, father: Floats, child: Floats, random: Random) -> int:
         first = self.reals.cross(mother, father, child[: len(self.ends)], random)
         last = self.orders[0, 0] if len(self.orders) else len(child)
-        for gene in range(first, last):
-            child[gene] = father[gene] if random.below(2) else mother[gene]
+        for start in range(first, last, 64):
+            coins = random.bits()
+            for gene in range(start, min(start + 64, last)):
+                child[gene] = father[gene] if (coins >> np.uint64(gene - start)) & np.uint64(1) else mother[gene]
         for start, stop in self.orders:
             cross_orders(mother[start:stop], father[start:stop], child[start:stop], self.taken, random)
-        self.round_integers(child)
+        self.settle(child)
         return len(child)
 
     @kernel
@@ -150,6 +181,7 @@ class MixedVariation(NamedTuple):
         for start, stop in self.orders:
             if stop - start > 1 and random.uniform() < rate:
                 mutate_order(child[start:stop], random)
+        self.settle(child)
         return len(child)
 
     @kernel
@@ -173,8 +205,10 @@ class MixedVariation(NamedTuple):
         return float(np.log(value)) if self.is_log[gene] else value
 
     @kernel
-    def round_integers(self, genome: Floats) -> None:
+    def settle(self, genome: Floats) -> None:
+        """Cut the numbers back to their ranges, and round the integers."""
         for gene in range(len(self.ends)):
+            genome[gene] = min(max(genome[gene], self.spans[gene, 0]), self.spans[gene, 1])
             if self.is_whole[gene]:
                 genome[gene] = self.place_of(gene, self.value_of(gene, genome[gene]))
 
@@ -189,17 +223,24 @@ class MixedVariation(NamedTuple):
 
 @kernel
 def cross_orders(mother: Floats, father: Floats, child: Floats, taken: NDArray[np.bool_], random: Random) -> None:
-    """The child has a stretch of its mother in place, and around it the other items in its father's order."""
-    one, other = random.below(len(child)), random.below(len(child))
-    start, stop = min(one, other), max(one, other) + 1
-    for place in range(len(child)):
-        child[place] = mother[place]
-        taken[int(mother[place])] = start <= place < stop
-    place = 0
-    for item in father:
+    """The child has a stretch of its mother in place, and the other items in its father's order.
+
+    Half of the time they fill it from the left, which keeps early items early, as schedules need. Otherwise they go
+    on in a ring from the stretch's last item, which keeps neighbours together, as tours need.
+    """
+    count, one, other = len(child), random.below(len(child)), random.below(len(child))
+    start, stop, place, source = min(one, other), max(one, other) + 1, 0, 0
+    if random.below(2):
+        start, stop, place = one, one + other + 1, one + other + 1
+        while father[source] != mother[(stop - 1) % count]:
+            source += 1
+    for kept in range(start, start + count):
+        child[kept % count], taken[int(mother[kept % count])] = mother[kept % count], kept < stop
+    for step in range(count):
+        item = father[(source + step) % count]
         if not taken[int(item)]:
             place = stop if place == start else place
-            child[place] = item
+            child[place % count] = item
             place += 1
 
 

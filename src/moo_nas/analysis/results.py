@@ -10,7 +10,7 @@ import numpy as np
 
 from moo_nas.analysis import indicators
 from moo_nas.analysis.records import Floats, ProblemRecord, RunRecord
-from moo_nas.analysis.selection import choose, is_corner
+from moo_nas.analysis.selection import REGRESSION, choose, is_corner
 from moo_nas.core.errors import unknown
 
 BALANCED = "balanced_accuracy"
@@ -135,7 +135,8 @@ class ProblemResults:
     def chooses_corners(self) -> bool:
         """Whether most Borda choices are a corner of their front."""
         methods = self.methods.values()
-        return 2 * sum(method.corners for method in methods) > sum(len(method.choices) for method in methods)
+        are_most = 2 * sum(method.corners for method in methods) > sum(len(method.choices) for method in methods)
+        return are_most and self.problem.objectives != REGRESSION
 
     def column(self, method: MethodResults, key: str) -> list[float]:
         """Each run's score, as it is shown and tested: a hypervolume as a share."""

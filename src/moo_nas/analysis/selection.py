@@ -17,6 +17,9 @@ CORNER = (
     "for a compromise, choose by the knee or with bounds."
 )
 
+REGRESSION = ["nrmse", "size"]
+"""The objectives of a formula for a number. The first already charges for the size, so ties go to its least."""
+
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _BOUND = re.compile(r"(.+?)(>=|<=|>|<)([^<>]+)")
 _DECIMALS = 12
@@ -88,7 +91,7 @@ def choose(
 
     columns = {"size": size} | dict(zip(names, points.T, strict=True))
     allowed = _within(_each(bounds), columns)
-    distance = np.linalg.norm(losses, axis=1)
+    distance = losses[:, 0] if list(names) == REGRESSION else np.linalg.norm(losses, axis=1)
     return int(np.lexsort((size, distance.round(_DECIMALS), score.round(_DECIMALS), ~allowed))[0])
 
 

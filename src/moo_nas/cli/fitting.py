@@ -14,7 +14,9 @@ from moo_nas.core.errors import UserError, notices, unknown
 from moo_nas.core.settings import section
 
 if TYPE_CHECKING:
-    from moo_nas.data.tables.options import TableOptions
+    from moo_nas.data.tables.labelled import LabelledTable
+    from moo_nas.estimator.regression_report import RegressionReport
+    from moo_nas.estimator.report import FitReport
 
 _OF_ESTIMATOR = ("runs", "pop_size", "evaluations", "rounds", "functions", "max_nodes")
 
@@ -29,6 +31,9 @@ def fit(
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict")] = None,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FOLDER", help="Where to write model.json and report.html")
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="classification or regression  [default: by the target]")
     ] = None,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The class to detect  [default: the rarer]")] = None,
     recall: Annotated[float | None, _least("recall")] = None,
@@ -56,14 +61,16 @@ def fit(
 
     \b
     moo-nas fit patients.csv --target outcome --recall 0.9 --out model
+    moo-nas fit houses.csv --target price --out model
     moo-nas predict model/model.json new.csv
     """
+    from moo_nas.data.tables.labelled import load_labelled
     from moo_nas.data.tables.options import TableOptions
     from moo_nas.formulas.fitting.operating import OperatingPoint
 
     settings = pairs("--set", set or [])
     of_table = section(settings, "table")
-    flags = {"target": target, "positive": positive, "groups": groups, "ignore": ",".join(ignore or ())}
+    flags = {"target": target, "task": task, "positive": positive, "groups": groups, "ignore": ",".join(ignore or ())}
     own = {name: of_table.pop(name) for name in _OF_ESTIMATOR if name in of_table}
     own |= {name: settings[name] for name in _OF_ESTIMATOR if name in settings}
     options = TableOptions.of(of_table | {name: value for name, value in flags.items() if value})
@@ -76,29 +83,37 @@ def fit(
         raise UserError(f"{out} is a file. Give --out a folder, for model.json and report.html.")
     if out and (out / "study.json").exists():
         raise UserError(f"{out} holds a study, whose report would be lost. Give another --out folder.")
-    _classify(table, options, parameters, folds, time, out, force)
+    labelled = load_labelled(table, options, many=True, time=time)
+    _show((_classification if labelled.numbers is None else _regression)(labelled, parameters, folds), out, force)
     if out is None:
         notices.info("Nothing was saved. Add --out FOLDER to keep the model, and for a report.")
 
 
-def _classify(
-    path: Path,
-    options: "TableOptions",
-    parameters: dict[str, Any],
-    folds: int,
-    time: str | None,
-    out: Path | None,
-    force: bool,
-) -> None:
-    from moo_nas.data.tables.labelled import load_labelled
+def _classification(table: "LabelledTable", parameters: dict[str, Any], folds: int) -> "FitReport":
     from moo_nas.estimator.assessment import assess
     from moo_nas.estimator.classifier import MODES, GPClassifier
     from moo_nas.estimator.report import FitReport
 
     if parameters["mode"] not in MODES:
         raise unknown("mode", parameters["mode"], MODES)
-    table = load_labelled(path, options, many=True, time=time)
-    report = FitReport(assess(table, GPClassifier(**parameters), folds, _show_progress))
+    return FitReport(assess(table, GPClassifier(**parameters), folds, _show_progress))
+
+
+def _regression(table: "LabelledTable", parameters: dict[str, Any], folds: int) -> "RegressionReport":
+    from moo_nas.estimator.regression_assessment import assess_regression
+    from moo_nas.estimator.regression_report import RegressionReport
+    from moo_nas.estimator.regressor import GPRegressor
+
+    asked = [
+        f"--{name.replace('_', '-')}" for name, value in parameters["operating_point"].items() if value is not None
+    ]
+    for name in [*asked, *parameters.keys() & {"runs", "rounds"}]:
+        raise UserError(f"{name} is for classes, and {table.target!r} is a number. Leave it out, or change --task.")
+    own = {name: value for name, value in parameters.items() if name not in ("mode", "operating_point")}
+    return RegressionReport(assess_regression(table, GPRegressor(**own), folds, _show_progress))
+
+
+def _show(report: "FitReport | RegressionReport", out: Path | None, force: bool) -> None:
     say(printable(report.conclusion), end="\n\n")
     show_table(*report.summary())
     for paragraph in report.remarks():

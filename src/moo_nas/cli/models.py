@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from moo_nas.study.folder import Folder
 
 _NETWORKS = (".keras", ".tflite", ".onnx")
-_HEADERS = {"file,row,label,score", "file,row,label,score,risk", "file,label,confidence"}
+_HEADERS = {"file,row,label,score", "file,row,label,score,risk", "file,row,prediction", "file,label,confidence"}
 """What tells earlier predictions from a user's own table."""
 _SOLUTION_WIDTH = 40
 
@@ -240,6 +240,8 @@ def evaluate(
     is_network = _is_network(model, classes)
     if is_network and target:
         raise UserError("--target is for tables. The labels of images are their folders' names, or in a labels.csv.")
+    if not is_network and _scored_numbers(model, data, target):
+        return
     if is_network:
         from moo_nas.problems.cnn.labelled import label_images
 
@@ -253,6 +255,21 @@ def evaluate(
     say("\nConfusion matrix: a row for each true class, and a column for each predicted one.")
     counts = zip(confusion.classes, confusion.counts.tolist(), strict=True)
     show_table(["", *confusion.classes], [[name, *row] for name, row in counts])
+
+
+def _scored_numbers(path: Path, data: str, target: str | None) -> bool:
+    """Show the errors of the model, if it is a regression."""
+    from moo_nas.analysis.errors import MEASURES
+    from moo_nas.formulas.model import Model, RegressionModel
+    from moo_nas.problems.regression.labelled import errors_on
+
+    if not isinstance(model := Model.load(path), RegressionModel):
+        return False
+    errors = errors_on(model, data, target)
+    say(f"{path} on {len(errors.truth):,} rows of {data}", end="\n\n")
+    rows = [[MEASURES[key][0], *estimate[:3]] for key, estimate in errors.estimates().items()]
+    show_table(["measure", "score", "95% from", "to"], rows)
+    return True
 
 
 def _scored_table(path: Path, data: str, target: str | None) -> tuple["Confusion", dict[str, "Estimate"]]:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, overload_method
+from numba.extending import overload, overload_method, register_jitable
 
 from moo_nas.core.kernel_cache import keep_on_disk
 
@@ -31,6 +31,11 @@ def kernel(function: Function) -> Function:
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that makes arrays. A `kernel` may call it only if it returns none of them."""
     return cast(Function, _compile(function, allocates=True))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A `kernel` that only kernels call. It needs no entry from Python, which takes long to compile for a big tuple."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function))
 
 
 def portable(method: Function) -> Function:

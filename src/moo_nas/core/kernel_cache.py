@@ -27,14 +27,18 @@ def keep_on_disk(kernel: Any) -> Any:
     return kernel
 
 
+def external(function: Any, signature: Any) -> Any:
+    """What kernels call in place of a C function. Numba would otherwise compile it again inside each of them."""
+    return numba.types.ExternalFunction(f"{function.__module__}.{function.__qualname__}", signature)
+
+
 def link(function: Any, signature: Any) -> None:
-    """Compile a C function, which kernels then call as an `ExternalFunction` under its qualified name."""
-    options = {"error_model": "numpy", "_nrt": False}
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    """Compile a C function. This must be done before a kernel that calls it is compiled or loaded."""
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
     if _folder() is not None:
         compiled._cache = _in_folder(_CacheByName, function)
     compiled.compile()
-    llvmlite.binding.add_symbol(function.__qualname__, compiled.address)
+    llvmlite.binding.add_symbol(external(function, signature).symbol, compiled.address)
 
 
 def _in_folder(kind: type, function: Any) -> Any:

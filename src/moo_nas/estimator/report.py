@@ -18,7 +18,9 @@ from moo_nas.analysis.report.page import reporting, write_page
 from moo_nas.analysis.report.parts import Part, Plot, Section, Shown, Table, Text
 from moo_nas.analysis.resampling import bootstrapped
 from moo_nas.core.arrays import Floats
+from moo_nas.data.tables.labelled import LabelledTable
 from moo_nas.estimator.assessment import PEERS, Assessment, cases_by_class
+from moo_nas.estimator.folds import Fold
 from moo_nas.formulas.export.features import meaning
 from moo_nas.formulas.model import Model
 from moo_nas.output.wording import counted, listed
@@ -122,15 +124,7 @@ class FitReport:
 
     @property
     def _method(self) -> str:
-        found, whole = self.found, " Each group of rows stayed whole." * (self.table.groups is not None)
-        times = self.table.times
-        how = (
-            f"{len(found.folds)}-fold cross-validation, in which each row was scored by a model fitted without it"
-            if times is None
-            else f"the latest {len(self.risks.labels):,} rows by {times.name!r}, in "
-            f"{counted(len(found.folds), 'period')} that were each scored by a model fitted on earlier rows"
-        )
-        return f"The model learnt from all {self.table.size:,} rows. Its scores come from {how}.{whole}"
+        return method_text(self.table, self.found.folds)
 
     def _measures(self, name: str) -> dict[str, Estimate]:
         return {key: self.scores[name][key] for key in _MEASURES if key in self.scores[name]}
@@ -295,6 +289,21 @@ class FitReport:
         return [*parts, Table("features", "What the formula's names stand for.", ["name", "meaning"], rows)]
 
 
+def method_text(table: LabelledTable, folds: Sequence[Fold]) -> str:
+    """Where the scores come from."""
+    whole, tested = (
+        " Each group of rows stayed whole." * (table.groups is not None),
+        sum(len(each.test) for each in folds),
+    )
+    how = (
+        f"{len(folds)}-fold cross-validation, in which each row was scored by a model fitted without it"
+        if table.times is None
+        else f"the latest {tested:,} rows by {table.times.name!r}, in "
+        f"{counted(len(folds), 'period')} that were each scored by a model fitted on earlier rows"
+    )
+    return f"The model learnt from all {table.size:,} rows. Its scores come from {how}.{whole}"
+
+
 def importance_parts(falls: pd.DataFrame, measure: str) -> list[Part]:
     """`falls` has a row for each fold, and how far the `measure` falls there for each column."""
     means = falls.mean().sort_values(ascending=False, kind="stable")
@@ -323,7 +332,7 @@ def importance_parts(falls: pd.DataFrame, measure: str) -> list[Part]:
 def usage_parts(folder: Path, command: str) -> list[Part]:
     model = shlex.quote(str(folder / "model.json"))
     return [
-        Text("To label new rows, and to check the model on rows whose outcome is known:"),
+        Text("To predict new rows, and to check the model on rows whose outcome is known:"),
         Text(f"moo-nas predict {model} new.csv\nmoo-nas evaluate {model} labelled.csv", "code"),
         Text(
             "These scores hold for rows like the table's. Check them again at another site or time. "

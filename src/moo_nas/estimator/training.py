@@ -17,10 +17,11 @@ from moo_nas.data.tables.encoder import Encoder, Selection, announce_dates, name
 from moo_nas.data.tables.groups import Groups, joined, numbered
 from moo_nas.data.tables.kinds import interpret_column, numbered_dates
 from moo_nas.formulas.ranges import Ranges, ranges_of
+from moo_nas.formulas.scaled import MAX_VALUE
 
 MAX_CLASSES = 200
 
-_KEEP = "GPClassifier(keep=[{!r}])"
+_KEEP = "the parameter keep=[{!r}]"
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,26 @@ class TrainingRows:
     ranges: Ranges
 
     @staticmethod
-    def of(table: Any, target: Any, sample_weight: Any, groups: Any, keep: Sequence[str]) -> "TrainingRows":
-        target = _checked_target(target)
+    def of(
+        table: Any, target: Any, sample_weight: Any, groups: Any, keep: Sequence[str], *, numeric: bool = False
+    ) -> "TrainingRows":
+        """The `classes` of a `numeric` target are its different values."""
+        if target is None:
+            raise UserError("The estimator requires y to be passed, but the target y is None.")
+        target = _checked_numbers(target) if numeric else _checked_target(target)
         check_consistent_length(table, target)
         weights = _check_sample_weight(sample_weight, target, dtype=np.float64, ensure_non_negative=True)
         if not weights.any():
             raise UserError("Every sample weight is zero. Give some rows a weight above zero.")
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
         classes, labels = np.unique(target[rows], return_inverse=True)
-        _check_classes(classes, np.bincount(labels), weighted=sample_weight is not None)
+        if not numeric:
+            _check_classes(classes, np.bincount(labels), weighted=sample_weight is not None)
         if isinstance(table, pd.DataFrame) and (dates := numbered_dates(table)):
             table = table.copy(deep=False)
             for name, days in dates.items():
                 table[name] = days
-        ids, grouping = _ids_and_groups(table, rows, labels, groups, keep)
+        ids, grouping = _ids_and_groups(table, rows, None if numeric else labels, groups, keep)
         encoder = Encoder.fit(table, rows, without=ids, trends=keep)
         features = encoder.transform(table, rows)
         keys = labels.astype(np.uint64)
@@ -67,7 +74,7 @@ class TrainingRows:
         shared = grouping is not None and len(np.unique(grouping)) < len(first)
         merged = numbered(grouping[first]) if grouping is not None and shared else None
         summed = np.bincount(twins, weights[rows])
-        copies = _copies(summed, labels[first]) if grouping is None else np.ones(len(first))
+        copies = _copies(summed, labels[first]) if grouping is None and not numeric else np.ones(len(first))
         ranges = ranges_of(encoder, table, rows)
         return TrainingRows(encoder, classes, features[first], labels[first], summed, merged, copies, ranges)
 
@@ -90,9 +97,22 @@ def checked_table(table: Any) -> Any:
     return table
 
 
+def _checked_numbers(target: Any) -> Floats:
+    values = column_or_1d(target, warn=True)
+    if missing := int(pd.isna(values).sum()):
+        raise UserError(f"The target y has NaN or no value in {missing:,} rows. Leave those rows out.")
+    numbers: Floats = np.asarray(pd.to_numeric(values, errors="coerce"), np.float64)
+    if values.dtype.kind in "mM" or np.isnan(numbers).any():
+        raise UserError(
+            f"The target y holds {values[np.isnan(numbers).argmax()]!r}, which is not a number.\n"
+            "Convert it, or use GPClassifier for classes."
+        )
+    if np.abs(numbers).max() > MAX_VALUE:
+        raise UserError(f"The target y holds infinity, or a value past {MAX_VALUE:g}. Rescale or correct it.")
+    return numbers
+
+
 def _checked_target(target: Any) -> Array:
-    if target is None:
-        raise UserError("GPClassifier requires y to be passed, but the target y is None.")
     labels: Array = column_or_1d(target, warn=True)
     if missing := int(pd.isna(labels).sum()):
         raise UserError(f"The target y has NaN or no label in {missing:,} rows. Leave those rows out.")
@@ -111,7 +131,7 @@ def _check_classes(classes: Array, counts: Ints, *, weighted: bool) -> None:
     if len(labels) > MAX_CLASSES:
         raise UserError(
             f"The target y has {len(labels):,} different values, and the limit is {MAX_CLASSES} classes.\n"
-            "If it is continuous, cut it into classes."
+            "If it is continuous, use GPRegressor."
         )
     spellings: dict[str, Any] = {}
     for label in labels:
@@ -125,14 +145,17 @@ def _check_classes(classes: Array, counts: Ints, *, weighted: bool) -> None:
 
 
 def _ids_and_groups(
-    table: Any, rows: Selection, labels: Ints, given: Any, keep: Sequence[str]
+    table: Any, rows: Selection, labels: Ints | None, given: Any, keep: Sequence[str]
 ) -> tuple[list[str], Groups | None]:
     """The columns that are no features, and the group of each of the `rows`, as the command finds them in a file."""
     frame = _typed(table).iloc[rows]
     named = [given] if isinstance(given, str) and given != "off" else []
     for name in {*named, *keep} - set(frame):
         raise unknown("column", name, frame)
-    found = identifiers.by_contents(frame.drop(columns=named), labels, keep)
+    others = frame.drop(columns=named)
+    found = (
+        identifiers.for_regression(others, keep) if labels is None else identifiers.by_contents(others, labels, keep)
+    )
     if given is None:
         groups = found.groups(frame, keep=_KEEP, group="groups={!r} to fit", off="fit(X, y, groups='off')")
     else:
@@ -150,6 +173,7 @@ def _ids_and_groups(
     announce_dates([name for name in frame.select_dtypes(["datetime", "datetimetz"]) if name not in keep], _KEEP)
     if (
         groups is not None
+        and labels is not None
         and groups is not found.copies
         and min(len(np.unique(groups[labels == label])) for label in np.unique(labels)) < 2
     ):

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.jit import copy, kernel
-from moo_nas.core.kernel_cache import link
+from moo_nas.core.jit import copy, inner_kernel, kernel
+from moo_nas.core.kernel_cache import external, link
 from moo_nas.formulas.operations import FUNCTIONS, OP, WIDEST, Function
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE
 
@@ -91,10 +90,10 @@ class Interpreter(NamedTuple):
         return fresh
 
 
-@kernel
+@inner_kernel
 def apply(op: int, memory: Floats, operands: Array, rows: int) -> None:
     """Run a function over so many rows. `operands` has the inputs' addresses, and last the output's."""
-    _any_function(np.int64(op), memory.ctypes, operands.ctypes, rows)
+    _call_any_function(op, memory.ctypes, operands.ctypes, rows)
 
 
 # The rest builds `_any_function` from the table: a binary search that ends in a call of the function's own loop.
@@ -108,11 +107,12 @@ def link_loops() -> None:
     """To be called before any kernel that reaches `apply`."""
     for function in FUNCTIONS.values():
         link(_loop(function), _LOOP)
+    link(_any_function, _LOOP)
 
 
 def _search(functions: Sequence[Function]) -> Any:
     if len(functions) == 1:
-        return numba.types.ExternalFunction(_symbol(functions[0]), _LOOP)
+        return external(_loop(functions[0]), _LOOP)
     middle = len(functions) // 2
     lower, upper, code = _search(functions[:middle]), _search(functions[middle:]), functions[middle].code
 
@@ -125,10 +125,7 @@ def _search(functions: Sequence[Function]) -> Any:
     return _compiled(search, f"search_{code}")
 
 
-def _symbol(function: Function) -> str:
-    return f"moo_nas_loop_of_{function.name}"
-
-
+@functools.cache
 def _loop(function: Function) -> Any:
     value, arguments = _compiled(function.kernel, function.name), _gather(function.arity)
 
@@ -137,7 +134,7 @@ def _loop(function: Function) -> Any:
         for row in range(rows & -LANES):  # all of them, as the compiler can now see
             memory[out + np.uint64(row)] = value(*arguments(memory, inputs, np.uint64(row)))
 
-    loop.__qualname__ = _symbol(function)
+    loop.__qualname__ = f"loop_of_{function.name}"
     return loop
 
 
@@ -157,10 +154,11 @@ def _gather(count: int) -> Any:
 def _compiled(function: Callable[..., Any], name: str) -> Any:
     """Kernels that are loaded from the disk find their callees by name, so each needs its own."""
     function.__qualname__ = name
-    return register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    return inner_kernel(function)
 
 
 _any_function, _addresses_of = _search(list(FUNCTIONS.values())), _gather(WIDEST)
+_call_any_function = external(_any_function, _LOOP)
 
 
 def aligned(size: int) -> Floats:

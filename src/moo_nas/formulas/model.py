@@ -1,4 +1,4 @@
-"""A classifier that has left the search: its preprocessing, its formulas, and its JSON file."""
+"""A classifier or a regression that has left the search: its preprocessing, its formulas, and its JSON file."""
 
 import json
 import math
@@ -173,6 +173,50 @@ class Model(DecisionRule):
         return symbolic.text(self)
 
 
+@dataclass(frozen=True, repr=False)
+class RegressionModel(Model):
+    """One formula that predicts a number. It has no classes, and its one score is the prediction."""
+
+    target: str = "y"
+
+    @staticmethod
+    def predicting(target: str, encoder: Encoder, formula: Program, ranges: Ranges | None = None) -> "RegressionModel":
+        model = Model.of(encoder, [], [Score([1.0], [formula])], ranges)
+        return RegressionModel(model.encoder, [], model.scores, model.ranges, target=target)
+
+    @property
+    def formula(self) -> Program:
+        return self.scores[0].formulas[0]
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.target!r}, a formula of {len(self.formula):,} nodes>"
+
+    def __str__(self) -> str:
+        return str(self.formula)
+
+    def margins(self, features: Floats) -> Floats:
+        return self.scores[0](features)
+
+    def predict(self, table: Any) -> Floats:
+        return self.decision_function(table)
+
+    def chances(self, margins: Floats) -> Floats:
+        raise UserError(f"This model predicts {self.target!r}, a number, so it gives no chances. Call predict.")
+
+    def to_json(self) -> str:
+        head = {"format": FORMAT, "version": VERSION, "task": "regression", "target": self.target}
+        formula = _numbered(len(self.encoder.features)).show(self.formula)
+        columns = {"encoding": self.encoder.to_data(), "ranges": self.ranges}
+        return json.dumps(head | {"formula": formula} | columns, indent=1, default=vars) + "\n"
+
+    def to_numpy(self) -> str:
+        """The source of a module that needs only NumPy, with `predict`."""
+        return python.regression_source(self)
+
+    def to_latex(self) -> str:
+        return latex.equation(self, self.target)
+
+
 def winners(margins: Floats) -> Array:
     """Each row's position among the classes."""
     return (margins >= 0).astype(np.intp) if margins.ndim == 1 else np.asarray(margins.argmax(axis=1))
@@ -181,7 +225,7 @@ def winners(margins: Floats) -> Array:
 def predict_table(model: str | Path, inputs: Sequence[str | Path]) -> "pd.DataFrame":
     """For every row of the input tables: `file`, `row` (from 1), `label`, and the winning or positive `score`.
 
-    If the model is calibrated, `risk` is the chance of that same class.
+    If the model is calibrated, `risk` is the chance of that same class. A regression has a `prediction` in their place.
     """
     import pandas as pd
 
@@ -189,6 +233,9 @@ def predict_table(model: str | Path, inputs: Sequence[str | Path]) -> "pd.DataFr
     for path in inputs:
         margins = loaded.decision_function(loaded.encoder.read(path), str(path))
         columns = {"file": str(path), "row": np.arange(len(margins)) + 1}
+        if isinstance(loaded, RegressionModel):
+            frames.append(pd.DataFrame(columns | {"prediction": margins}))
+            continue
         score = margins if margins.ndim == 1 else margins.max(axis=1)
         frame = pd.DataFrame(columns | {"label": np.asarray(loaded.classes)[winners(margins)], "score": score})
         if loaded.risks:
@@ -209,7 +256,12 @@ def _from_data(data: Any) -> Model:
     if data["version"] > VERSION:
         raise UserError(f"The model has version {data['version']}, and this moo-nas reads up to {VERSION}. Upgrade it.")
     json.dumps(data, ensure_ascii=False).encode()  # JSON can spell halves of a character, which are not text.
-    encoder, classes, saved = Encoder.from_data(data["encoding"]), data["classes"], data["scores"]
+    encoder = Encoder.from_data(data["encoding"])
+    ranges = {name: Range.from_data(each) for name, each in dict.items(data.get("ranges", {}))}
+    if data.get("task") == "regression" and encoder.features:
+        formula = _numbered(len(encoder.features)).parse(str.strip(data["formula"]))
+        return RegressionModel.predicting(str.strip(data["target"]), encoder, formula, ranges)
+    classes, saved = data["classes"], data["scores"]
     labels = isinstance(classes, list) and all(isinstance(label, Label) for label in classes)
     labels = labels and not any(isinstance(label, int) and abs(label) >= 2**64 for label in classes)
     if not labels or len(set(classes)) < max(len(classes), 2) or not encoder.features:
@@ -232,7 +284,6 @@ def _from_data(data: Any) -> Model:
     ]
     if len({score.risk is None for score in scores}) > 1:
         raise ValueError("risks")
-    ranges = {name: Range.from_data(each) for name, each in dict.items(data.get("ranges", {}))}
     return replace(Model.of(encoder, classes, scores, ranges), promise=str.strip(data.get("promise", "")))
 
 

@@ -94,7 +94,7 @@ _TABLE = [
             s.Pow(s.Abs(s.nonzero(a)), b),
         ),
         note=r"$\operatorname{pow}(a, b)$ is $a^b$ for a whole $b$, else $|a|^b$; it is 0 for $a = 0$ and $b < 0$.",
-        aliases=("ppow", "power", "**"),
+        aliases=("**", "ppow", "power"),
     ),
     Function(
         9, "aq",

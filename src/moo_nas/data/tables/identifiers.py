@@ -17,6 +17,7 @@ from moo_nas.data.tables.standalone import parse, text_key
 _ID = {"id", "uuid", "guid"}
 _PEOPLE = {"patient", "subject", "participant"}
 _ROW_NUMBER = re.compile(r"unnamed: 0(\.\d+)?|index|level_0|row ?(number|num|no|names?)?|no\.?|#", re.IGNORECASE)
+_AXIS = re.compile(r"^([a-hj-z]|[xX]\d+)$|(?i:time|year|month|week|day|hour|min|sec|step|age|dose)")
 _CODE = re.compile(r"\d{16,}|\d{4,}[a-z]|(\d{2,4} ){2,}\d{4}")
 _FEWEST, _FEW = 8, 20
 """A column with fewer values than the first is a category. Up to the second, it takes more to make it an id."""
@@ -101,6 +102,22 @@ def by_contents(frame: pd.DataFrame, labels: NDArray[Any], kept: Collection[str]
             if name not in found.ids and count == groups.max() + 1 and _names_groups(frame[name].iloc[rows], frame)
         ]
     return found
+
+
+def for_regression(frame: pd.DataFrame, kept: Collection[str]) -> Identifiers:
+    """`by_contents` where there are no classes to give an id away.
+
+    A table of measurements often has one row for each year or dose, in order. So a column of different whole numbers
+    is an id only if it is named like one, or counts the rows and is not named like a time or a coordinate.
+    """
+    measured = [
+        name
+        for name, column in frame.select_dtypes("number").items()
+        if column.is_unique
+        and not (is_named_like_id(name) or _ROW_NUMBER.fullmatch(name))
+        and (frame.shape[1] == 1 or _AXIS.search(name) or not _counts_rows(column))
+    ]
+    return by_contents(frame, np.random.default_rng(0).integers(2, size=len(frame)), [*kept, *measured])
 
 
 def announce(ids: list[str], keep: str) -> None:
@@ -191,6 +208,11 @@ def _could_measure(column: pd.Series) -> bool:
     if column.dtype == "category" or column.max() >= 1000:
         return False
     return bool(column.min() % 100 > 1 or column.nunique() < 0.95 * (column.max() - column.min() + 1))
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether it goes up from 0 or 1, one at a time, but for some rows that were left out."""
+    return bool(column.min() <= 1 and column.is_monotonic_increasing and column.max() < 1.2 * len(column))
 
 
 def _names_people(name: str) -> bool:

@@ -94,6 +94,12 @@ def throughout(column: Any, holds: Callable[..., Any]) -> bool:
     return bool(holds(column.iloc[:20] if isinstance(column, pd.Series) else column[:20]) and holds(column))
 
 
+def are_numbers(cells: pa.ChunkedArray) -> bool:
+    """Whether most of these cells of text are numbers, perhaps with a unit or a slip."""
+    cells = _without_missing(cells).drop_null()
+    return bool(len(cells) and pc.mean(pc.match_substring_regex(_bare(cells), _WITH_UNIT)).as_py() >= 0.75)
+
+
 def _stored(cells: pa.ChunkedArray) -> Any:
     """A column whose type the file stores."""
     if pa.types.is_boolean(cells.type):

@@ -1,4 +1,4 @@
-"""A user's file as a task of classification."""
+"""A user's file as a task of classification or regression."""
 
 import functools
 import json
@@ -20,7 +20,14 @@ from moo_nas.data.tables.kinds import interpret, numbered_dates
 from moo_nas.data.tables.layout import RawTable
 from moo_nas.data.tables.options import FORMATS, TableOptions
 from moo_nas.data.tables.standalone import parse, text_key
-from moo_nas.data.tables.target import choose_positive, choose_target, read_labels, refuse_measurements
+from moo_nas.data.tables.target import (
+    choose_positive,
+    choose_target,
+    is_numeric,
+    read_labels,
+    read_numbers,
+    refuse_measurements,
+)
 
 _KEEP = '--set "table.keep={}"'
 
@@ -39,6 +46,8 @@ class LabelledTable:
     trends: tuple[str, ...] = ()
     """Date columns whose days since 1970 are a feature."""
     times: pd.Series | None = None
+    numbers: NDArray[np.float64] | None = None
+    """The target, if it is a number. There are then no classes, and every label is 0."""
 
     @property
     def size(self) -> int:
@@ -56,7 +65,9 @@ class LabelledTable:
         cyclic = [name not in self.trends for name in self.frame.select_dtypes("datetime")]
         formats = json.loads(self.frame.attrs[FORMATS])
         values = (_values(column, formats.get(name)) for name, column in self.frame.items())
-        return fingerprint(self.positive, *groups, *values, *[np.array(cyclic)] * any(cyclic))
+        return fingerprint(
+            self.positive if self.numbers is None else self.numbers, *groups, *values, *[np.array(cyclic)] * any(cyclic)
+        )
 
     @property
     def header(self) -> str:
@@ -87,22 +98,17 @@ def load_labelled(
 
     if options.rules == 1:
         text, table.declared = [*text, *table.declared], set()
-    labels, classes = read_labels(table.columns.pop(target), target, declared=target in table.declared)
-    if (labels < 0).any() and classes:
-        notices.warning(f"Left out {(labels < 0).sum():,} of {len(labels):,} rows, which have no {target!r}.")
-        _keep_rows(table, labels >= 0)
-    labels = labels[labels >= 0]
-    if many and len(classes) > 2 and options.positive is None:
-        refuse_measurements(classes, np.bincount(labels), target)
-    else:
-        positive = choose_positive(labels, classes, target, options)
-        negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
-        labels, classes = (labels == positive).astype(np.intp), [negative, classes[positive]]
+    labels, classes, numbers = None, list[str](), None
+    if not is_numeric(table, target, options):
+        labels, classes = _take_classes(table, target, options, many)
 
-    for name in set(ignored) - {*grouping, *clock}:
+    for name in set(ignored) - {*grouping, *clock, target}:
         table.columns.pop(name, None)
-    ids = [name for name in table.columns if _is_text_id(name, table, kept + clock, options.rules)]
-    frame = interpret(table, options, {*text, *grouping, *ids})
+    ids = [name for name in table.columns if _is_text_id(name, table, [*kept, *clock, target], options.rules)]
+    table.declared = table.declared - {target}
+    frame = interpret(table, options, {*text, *grouping, *ids} - {target})
+    if labels is None:
+        frame, numbers = _take_numbers(frame, target, table.source)
     for name, days in numbered_dates(frame).items() if options.rules > 1 else ():
         frame[name] = days
     times = frame[clock[0]] if clock else None
@@ -113,7 +119,40 @@ def load_labelled(
     dates = [name for name in features if frame[name].dtype.kind == "M"]
     trends = tuple(name for name in dates if name in kept or options.rules == 1)
     announce_dates([name for name in dates if name not in trends], _KEEP)
-    return LabelledTable(Path(path).name, frame[features], target, labels, tuple(classes), groups, trends, times)
+    name, labels = Path(path).name, np.zeros(len(frame), np.intp) if labels is None else labels
+    return LabelledTable(name, frame[features], target, labels, tuple(classes), groups, trends, times, numbers)
+
+
+def _take_classes(
+    table: RawTable, target: str, options: TableOptions, many: bool
+) -> tuple[NDArray[np.intp], list[str]]:
+    """The labels and the classes. The table loses that column, and the rows that have no label."""
+    labels, classes = read_labels(table.columns.pop(target), target, declared=target in table.declared)
+    if (labels < 0).any() and classes:
+        announce_gaps(labels < 0, target)
+        _keep_rows(table, labels >= 0)
+    labels = labels[labels >= 0]
+    if many and len(classes) > 2 and options.positive is None:
+        refuse_measurements(classes, np.bincount(labels), target)
+        return labels, classes
+    positive = choose_positive(labels, classes, target, options)
+    negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
+    return (labels == positive).astype(np.intp), [negative, classes[positive]]
+
+
+def _take_numbers(frame: pd.DataFrame, target: str, source: object) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+    """The other columns and the target, in the rows that have one."""
+    numbers = read_numbers(frame.pop(target), source)
+    if (gaps := np.isnan(numbers)).any():
+        announce_gaps(gaps, target)
+        frame, numbers = frame[~gaps].reset_index(drop=True), numbers[~gaps]
+    if not np.ptp(numbers):
+        raise UserError(f"The target {target!r} is always {numbers[0]:g}, so there is nothing to predict.")
+    return frame, numbers
+
+
+def announce_gaps(gaps: NDArray[np.bool_], target: str) -> None:
+    notices.warning(f"Left out {gaps.sum():,} of {len(gaps):,} rows, which have no {target!r}.")
 
 
 def _is_text_id(name: str, table: RawTable, kept: list[str], rules: int) -> bool:
@@ -131,10 +170,12 @@ def _keep_rows(table: RawTable, rows: NDArray[np.bool_]) -> None:
 
 
 def _choose_features(
-    frame: pd.DataFrame, labels: NDArray[np.intp], grouping: list[str], kept: list[str], options: TableOptions
+    frame: pd.DataFrame, labels: NDArray[np.intp] | None, grouping: list[str], kept: list[str], options: TableOptions
 ) -> tuple[list[str], Groups | None]:
     """The columns to learn from, and each row's group."""
-    if options.rules == 1:
+    if labels is None:
+        found = identifiers.for_regression(frame.drop(columns=grouping), kept)
+    elif options.rules == 1:
         found = identifiers.by_names(frame, kept + grouping)
     else:
         found = identifiers.by_contents(frame.drop(columns=grouping), labels, kept)

@@ -28,6 +28,7 @@ class TableOptions(Settings):
     """Every one is optional, and a message names the one that a file needs."""
 
     target: str | None = setting(None, "The column to predict")
+    task: Literal["classification", "regression"] | None = setting(None, "Whether the target is a class or a number")
     positive: str | None = setting(None, "The class to detect; of two, the rarer unless given")
     groups: str | None = setting(None, "A column, such as a patient's id, whose rows stay in one part; or off")
     ignore: tuple[str, ...] = setting((), "Columns that are not features")

@@ -1,19 +1,23 @@
-"""The column to predict, and its positive class."""
+"""The column to predict: whether it holds numbers or classes, and its positive class."""
 
 import re
 import unicodedata
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from moo_nas.core.errors import UserError, notices, unknown
+from moo_nas.data.tables.kinds import are_numbers
 from moo_nas.data.tables.layout import RawTable
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.tables.standalone import MISSING, NUMBER
 
 _USUAL_NAMES = ("target", "class", "label", "outcome", "y")
+_CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(class|label|category|type|code)(es|s)?")
+_MOST_CLASSES = 20
 _NO_LABEL = MISSING - {"none", "-"}
 
 
@@ -28,6 +32,48 @@ def choose_target(table: RawTable, name: str | None) -> str:
         raise UserError(f"Name the column of {table.source} to predict, with --target.\nChoose from: {shown}.")
     notices.warning(f"Predicting the column {usual[0]!r}; --target names another.")
     return table.find(*usual)[0]
+
+
+def is_numeric(table: RawTable, target: str, options: TableOptions) -> bool:
+    """Whether the task is regression. Unless the user has said, a choice between the two is announced.
+
+    Two values are classes. So are a few whole numbers that each recur, and any in a column with a name like `class`.
+    """
+    if options.task == "regression" and options.positive is not None:
+        raise UserError("--positive names a class, and regression has none. Leave it out, or change the task.")
+    if options.task or options.positive is not None or options.rules == 1 or target in table.declared:
+        return options.task == "regression"
+    cells = table.columns[target]
+    cells = cells.take(np.random.default_rng(0).permutation(len(cells))[:5000]).cast(pa.string())
+    if target in table.find(*options.text) or not are_numbers(cells):
+        return False
+    labels, values = read_labels(cells, target, declared=False)
+    if len(values) <= 2:
+        return False
+    recur = np.median(np.bincount(labels[labels >= 0])) >= 3
+    are_whole = not any(re.search(r"[.,]\d|e-", value) for value in values)
+    if are_whole and recur and (len(values) <= _MOST_CLASSES or _CLASS_NAME.fullmatch(target)):
+        notices.warning(
+            f"The {len(values)} whole numbers in {target!r} are taken as classes. If they are amounts or grades, add "
+            "--set table.task=regression."
+        )
+        return False
+    notices.warning(f"{target!r} is predicted as a number; --set table.task=classification takes it as classes.")
+    return True
+
+
+def read_numbers(column: pd.Series, source: object) -> NDArray[np.float64]:
+    """A numeric target, with NaN in its gaps."""
+    if column.dtype != np.float64:
+        raise UserError(
+            f"The target {column.name!r} of {source} does not hold numbers, so it cannot be predicted by regression.\n"
+            "Name another --target."
+        )
+    if not column.count():
+        raise UserError(f"The target {column.name!r} of {source} is empty. Name another --target.")
+    if column.abs().max() > 1e100:
+        raise UserError(f"The target {column.name!r} holds values past 1e+100. Rescale or correct them.")
+    return np.asarray(column, np.float64)
 
 
 def read_labels(cells: pa.ChunkedArray, target: str, *, declared: bool) -> tuple[NDArray[np.intp], list[str]]:
@@ -99,5 +145,5 @@ def refuse_measurements(classes: list[str], counts: NDArray[np.intp], target: st
         looks = "is continuous" if numeric else "does not look like classes"
         raise UserError(
             f"The target {target!r} {looks}: it has {len(classes):,} different values.\n"
-            "Cut it into two classes, name another --target, or name one value with --positive."
+            "Name one value with --positive, or another --target. To predict a number, --set table.task=regression."
         )

@@ -33,10 +33,21 @@ def passage(model: DecisionRule) -> str:
     rule = "The class with the highest score wins."
     if not several:
         rule = rf"The class is ${_text(model.classes[1])}$ where $s \ge 0$, and ${_text(model.classes[0])}$ elsewhere."
+    return _explained(model, named + scores, rule)
+
+
+def equation(model: DecisionRule, target: str) -> str:
+    """For a regression."""
+    named: list[str] = []
+    formula = _score(model.scores[0], named, scaled=False)
+    return _explained(model, [*named, f"{_text(target)} &= {formula}"])
+
+
+def _explained(model: DecisionRule, lines: list[str], *rules: str) -> str:
     protection = dict.fromkeys(function.note for function in model.functions if function.note)
     features = [rf"\item ${_text(each['name'])}$ is {latex_text(meaning(each))}." for each in model.encoder.features]
-    equations = [r"{\allowdisplaybreaks", r"\begin{align*}", " \\\\\n".join(named + scores), r"\end{align*}}"]
-    return "\n".join([*equations, rule, *protection, r"\begin{itemize}", *features, r"\end{itemize}"]) + "\n"
+    equations = [r"{\allowdisplaybreaks", r"\begin{align*}", " \\\\\n".join(lines), r"\end{align*}}"]
+    return "\n".join([*equations, *rules, *protection, r"\begin{itemize}", *features, r"\end{itemize}"]) + "\n"
 
 
 def _score(score: Score, named: list[str], *, scaled: bool) -> str:
@@ -79,6 +90,9 @@ def _formula(formula: Program, named: list[str]) -> _Typeset:
         if operation.name == CONSTANT:
             text = _number(values[0])
             return _Typeset([text], _SUM if text[0] == "-" else _PRODUCT if " " in text else _ATOM, is_leaf=True)
+        if operation.name == "pow" and re.fullmatch(r"\d+", exponent := " ".join(inputs[1].terms)):
+            base = short(inputs[0])
+            return _Typeset([f"{_bound(base, _ATOM + (not base.is_leaf))}^{{{exponent}}}"], _ATOM)
         if operation.name not in _INFIX:
             return _Typeset([_call(operation.name, [" ".join(short(part).terms) for part in inputs])], _ATOM)
         symbol, binding = _INFIX[operation.name]

@@ -9,12 +9,20 @@ _OPERATORS = {"add": "+", "sub": "-", "mul": "*"}
 _NESTING = 30
 """Deeper than this a value gets a name, since Python refuses deep brackets."""
 
-_HEADER = '''"""A classifier exported from moo-nas. It needs only NumPy.
+_HEADER = '''"""{kind} exported from moo-nas. It needs only NumPy.
 
-`predict(table)` gives the labels and `decision_function(table)` the scores. The table is a data frame or a dict of
-columns, matched by name, or a 2-D array with the training table's columns in their order.
+{about}
+The table is a data frame or a dict of columns, matched by name, or a 2-D array with the training table's columns in
+their order.
 """
 
+'''
+
+_PREDICT = '''def predict(table):
+    """The predicted number for each row."""
+    x = encode(ENCODING, table).T
+    with np.errstate(all="ignore"):
+        return np.zeros(x.shape[1]) + formula(x)
 '''
 
 _ENTRIES = '''def decision_function(table):
@@ -44,20 +52,31 @@ def predict_proba(table):
 
 
 def source(model: DecisionRule) -> str:
+    constants = (
+        f"CLASSES = {list(model.classes)!a}\nSCORES = [{', '.join(f'score_{at}' for at in range(len(model.scores)))}]"
+    )
+    scores = [_score(at, score) for at, score in enumerate(model.scores)]
+    entries = _ENTRIES + _CHANCES.format(risks=[[*map(float, risk)] for risk in model.risks]) * bool(model.risks)
+    about = "`predict(table)` gives the labels and `decision_function(table)` the scores."
+    return _module(model, "A classifier", about, [*scores, constants, entries])
+
+
+def regression_source(model: DecisionRule) -> str:
+    *named, value = _statements(model.scores[0].formulas[0])
+    formula = "\n    ".join(["def formula(x):", *named, f"return {value}"])
+    return _module(model, "A regression", "`predict(table)` gives a number for each row.", [formula, _PREDICT])
+
+
+def _module(model: DecisionRule, kind: str, about: str, parts: list[str]) -> str:
     functions = [
         f"def {_function(function.name)}({', '.join(function.parameters)}):\n    return {function.numpy}"
         for function in model.functions
         if function.name not in _OPERATORS
     ]
     features = "".join(f"        {each!a},  # x[{at}]\n" for at, each in enumerate(model.encoder.features))
-    constants = (
-        f"CLASSES = {list(model.classes)!a}\n"
-        f"SCORES = [{', '.join(f'score_{at}' for at in range(len(model.scores)))}]\n"
-        f'ENCODING = {{\n    "inputs": {model.encoder.inputs!a},\n    "features": [\n{features}    ],\n}}'
-    )
-    scores = [_score(at, score) for at, score in enumerate(model.scores)]
-    entries = _ENTRIES + _CHANCES.format(risks=[[*map(float, risk)] for risk in model.risks]) * bool(model.risks)
-    return "\n\n\n".join([_HEADER + model.encoder.source().rstrip(), *functions, *scores, constants, entries])
+    encoding = f'ENCODING = {{\n    "inputs": {model.encoder.inputs!a},\n    "features": [\n{features}    ],\n}}'
+    header = _HEADER.format(kind=kind, about=about)
+    return "\n\n\n".join([header + model.encoder.source().rstrip(), *functions, encoding, *parts])
 
 
 def _function(name: str) -> str:

@@ -66,7 +66,7 @@ def _score(score: Score) -> Any:
 def text(model: DecisionRule) -> str:
     """A line that `sympy.sympify` reads, then comments that say what it means."""
     rule = "0 or more means the second of" if len(model.scores) == 1 else "The highest wins, among"
-    notes = [f"{rule} {list(model.classes)!a}."]
+    notes = [f"{rule} {list(model.classes)!a}."] * bool(model.classes)
     notes += [f"{each['name']!a} is {meaning(each)!a}." for each in model.encoder.features]
     return "\n# ".join([sympy.srepr(expressions(model), order="none"), *notes]) + "\n"
 
@@ -81,6 +81,8 @@ def _formula(formula: Program) -> Any:
             return sympy.Symbol(formula.vocabulary.variables[int(values[0])])
         if operation.name == CONSTANT:
             return sympy.Float(values[0])
+        if operation.name == "pow" and inputs[1].is_Float and inputs[1] > 0 and float(inputs[1]).is_integer():
+            return _S.Pow(inputs[0], int(inputs[1]))
         return sympy.sympify(FUNCTIONS[operation.name].sympy(_S, *inputs), strict=True)
 
     formula.fold(_depth_and_size)

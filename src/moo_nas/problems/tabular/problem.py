@@ -79,6 +79,14 @@ class TableProblem(CompiledProblem):
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
+        if name not in TASKS:
+            from moo_nas.data.tables.labelled import load_labelled
+
+            options = TableOptions.of({key: settings[key] for key in TableOptions.names() & settings.keys()})
+            if (own := load_labelled(name, options)).numbers is not None:
+                from moo_nas.problems.regression.problem import RegressionProblem, RegressionSettings
+
+                return RegressionProblem(name, preset, RegressionSettings.of(settings), own)
         chosen = TableSettings.of((_PAPER if preset == "paper" else {}) | settings)
         if _was_refined(chosen, preset):
             notices.warning(
@@ -86,9 +94,7 @@ class TableProblem(CompiledProblem):
                 "evolved; for the most accurate model, use moo-nas fit."
             )
         if name not in TASKS:
-            from moo_nas.data.tables.labelled import load_labelled
-
-            problem = cls(name, preset, chosen, load_labelled(name, chosen))
+            problem = cls(name, preset, chosen, own)
             if len(problem.training) + len(problem.held_out) < problem.table.size:
                 notices.info(
                     f"Training uses {chosen.class_rows:,} rows of a class; --set table.class_rows=none uses all."

@@ -1,0 +1,1 @@
+"""Formulas that predict a number, judged by their error and their size."""

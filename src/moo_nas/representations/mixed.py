@@ -35,15 +35,19 @@ SELDOM = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class MixedVariables(RealVectors):
+    """Named variables of any kind. Steps are wider than those of `real`, which suits few, constrained variables."""
+
     name = "mixed"
     spaces = (Variables,)
 
     mutation: float | None = setting(  # type: ignore[assignment]
         None,
-        f"Share of children that are mutated; 1, or {SELDOM} with lists and no reals",
+        f"Share of children that are mutated; 1, or {SELDOM} with a Binary(n) or Permutation and no Real",
         0,
         1,
     )
+    crossover_index: float = setting(8.0, "SBX's distribution index; higher keeps children nearer", 0, 1e4)
+    mutation_index: float = setting(12.0, "Polynomial mutation's distribution index", 0, 1e4)
     repeats: bool = setting(False, "Whether a design may be tried again while there are new ones")
 
     @property

@@ -44,6 +44,7 @@ class Comparison:
 
     @property
     def significant(self) -> bool:
+        """Whether they do, at the level `alpha`."""
         return self.pvalue < self.alpha
 
     @property

@@ -19,6 +19,8 @@ MAX_OBJECTIVES = 30
 
 @dataclass(frozen=True)
 class Objective:
+    """One score of a candidate. It is minimised unless `maximize` is true."""
+
     name: str
     maximize: bool = False
     reference: float | None = None

@@ -90,12 +90,15 @@ class SimpleRepresentation(Representation):
     max_length: int = setting(1000, "Longest genome", 1, 100_000)
 
     def sample(self, space: Any, random: np.random.Generator) -> Array:
+        """A new, random genome."""
         raise NotImplementedError(f"{type(self).__name__} must define sample")
 
     def cross(self, space: Any, mother: Array, father: Array, random: np.random.Generator) -> Array:
+        """One child of the two."""
         raise NotImplementedError(f"{type(self).__name__} must define cross")
 
     def mutate(self, space: Any, parent: Array, random: np.random.Generator) -> Array:
+        """A changed copy."""
         raise NotImplementedError(f"{type(self).__name__} must define mutate")
 
     def decode(self, space: Any, genome: Array) -> Any:

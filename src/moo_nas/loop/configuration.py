@@ -54,7 +54,7 @@ class Options(Settings):
     batch: int | None = setting(None, "Children in flight for a steady-state or guided engine", 1, MAX_POPULATION)
     seconds: float | None = setting(None, "Stop the search after so long", 1e-3, 1e9)
     patience: int | None = setting(None, "Stop once the front has not improved in so many evaluations", 1)
-    tolerance: float = setting(1e-3, "The least gain in hypervolume that counts, as a share of the front's box", 0, 1)
+    min_gain: float = setting(1e-3, "The least gain in hypervolume that counts, as a share of the front's box", 0, 1)
     timeout: float | None = setting(None, "Seconds after which one candidate fails", 1e-3, 2e6)
     workers: int | None = setting(None, "Processes that score candidates", 1, 1024)
     cluster: str | None = setting(None, "A Dask scheduler's address")

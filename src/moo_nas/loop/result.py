@@ -41,7 +41,7 @@ def hypervolume(values: Floats | None, objectives: Sequence[Objective]) -> float
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     """One point of a front."""
 
     index: int
@@ -53,6 +53,8 @@ class Choice:
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """What a run found, and what it cost."""
+
     problem: Problem
     """As this run met it, with its own split of the data."""
     algorithm: str
@@ -85,14 +87,17 @@ class Result:
 
     @property
     def names(self) -> list[str]:
+        """Of the objectives."""
         return names_of(self.problem)
 
     @property
     def texts(self) -> list[str]:
+        """The solutions as text, which `initial` can read back."""
         return [self.problem.space.show(solution) for solution in self.solutions]
 
     @property
     def failures(self) -> int:
+        """How many candidates failed."""
         return sum(self.failure_reasons.values())
 
     @functools.cached_property
@@ -108,10 +113,12 @@ class Result:
 
     @property
     def hypervolume(self) -> float | None:
+        """Of the front; None if the objectives have no reference point."""
         return hypervolume(self.F, self.problem.objectives)
 
     @property
     def test_hypervolume(self) -> float | None:
+        """Of the same solutions on held-out data."""
         return hypervolume(self.test_F, self.problem.objectives)
 
     def select(
@@ -120,7 +127,7 @@ class Result:
         *,
         weights: Sequence[float] | None = None,
         bounds: str | Sequence[str] = (),
-    ) -> Choice:
+    ) -> Selection:
         """Choose by `borda`, `knee` or `weights`, within bounds such as `"tpr>=0.9"`. Test scores play no part.
 
         On a table, the chosen formula's threshold then moves, so that a bound on a rate holds on held-out rows.
@@ -143,7 +150,7 @@ class Result:
             return dict(zip(self.names, values[0].tolist(), strict=True))
 
         text = problem.space.show(solution)
-        return Choice(index, solution, text, named(values), None if tested is None else named(tested))
+        return Selection(index, solution, text, named(values), None if tested is None else named(tested))
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each point: objectives, `test_<objective>`, `selected` (the Borda choice), the text of the

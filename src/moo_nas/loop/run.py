@@ -34,6 +34,8 @@ PROGRESS_SECONDS = 0.1
 
 
 class Run:
+    """A search in progress, as `start` returns it."""
+
     def __init__(self, configure: Callable[[Mapping[str, Any]], Configuration]) -> None:
         """`configure` takes the defaults that a stored run hands down, which are none at first."""
         self._configure, self._callback = configure, Callback()
@@ -48,10 +50,12 @@ class Run:
 
     @property
     def evaluations(self) -> int:
+        """How many candidates have their scores."""
         return self._state.evaluations
 
     @property
     def done(self) -> bool:
+        """Whether it has spent its budget, or has stopped for another reason."""
         return bool(self.stopped)
 
     @property

@@ -48,7 +48,7 @@ class State:
         self.history: list[tuple[int, Floats]] = []
         self._reasons: Counter[str] = Counter()
         self._given, options = configuration.initial_genomes(), configuration.options
-        self._stall, self._is_moving = Stall(options.patience, options.tolerance), False
+        self._stall, self._is_moving = Stall(options.patience, options.min_gain), False
         has_other_grammar = getattr(configuration.representation, "grammar", None) is not None
         self._count = 0 if has_other_grammar else self.problem.space.count or 0
         self._designs = self.evaluator if self._count and isinstance(self.evaluator, CachedEvaluator) else None
@@ -259,7 +259,7 @@ class State:
             checkpoint.fill(self._genome(slot), genome)
         self.evaluator.restore(saved["evaluator"])
         self.search.repair.restore(saved["repair"])
-        self._stall = Stall(self._stall.patience, self._stall.tolerance, *saved["stall"])
+        self._stall = Stall(self._stall.patience, self._stall.min_gain, *saved["stall"])
         self.elite, self.history = saved["elite"], [(evaluations, front) for evaluations, front in saved["history"]]
         self._reasons, self._noted, self.log.blocks = Counter(saved["reasons"]), self.told, saved["log"]
         if self._guard and not np.array_equal(self._live(), saved["live"]):

@@ -15,10 +15,10 @@ LOOKS = 10
 
 @dataclass
 class Stall:
-    """Whether the front has stopped improving: its hypervolume has not grown by `tolerance` for a while."""
+    """Whether the front has stopped improving: its hypervolume has not grown by `min_gain` for a while."""
 
     patience: int | None
-    tolerance: float
+    min_gain: float
     record: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """The front, minimised, as it was when it last improved."""
     improved: int = 0
@@ -37,7 +37,7 @@ class Stall:
     def look(self, evaluations: int, front: Floats) -> None:
         """While nothing is feasible, the search goes on."""
         self.looked = evaluations
-        if len(self.record) == 0 or (len(front) and _gain(self.record, front) > self.tolerance):
+        if len(self.record) == 0 or (len(front) and _gain(self.record, front) > self.min_gain):
             self.record, self.improved = front, evaluations
 
 

@@ -77,6 +77,7 @@ class Study:
 
     @property
     def conclusion(self) -> str:
+        """The result in one sentence."""
         return self.findings.conclusion
 
     def compare(self, on: str | Sequence[str] = ()) -> "Comparison":

@@ -33,8 +33,8 @@ MADE_BY_US = {
 ONLY_SETTINGS = {"loop.configuration:Options", "study.grid:StudyGrid", "Integer"}
 OPENING = """# API reference
 
-This page is made from the docstrings by `python docs/make_reference.py`. The [manual](../README.md#manual) says how to use
-these names, and `moo-nas list NAME` shows the settings of an engine, a representation or a problem."""
+This page is made from the docstrings by `python docs/make_reference.py`. The [manual](../README.md#manual) says how to
+use these names, and `moo-nas list NAME` shows the settings of an engine, a representation or a problem."""
 
 
 def page():

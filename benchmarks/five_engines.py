@@ -1,6 +1,6 @@
 """GDE3, SMPSO, MO-CMA-ES, IBEA and NSGA-III beside other libraries' versions. Writes docs/results/engines.md.
 
-    python benchmarks/five_engines.py quality FOLDER    # eight minutes; FOLDER keeps the other libraries' runs
+    python benchmarks/five_engines.py quality FOLDER    # ten minutes; FOLDER keeps the other libraries' runs
     python benchmarks/five_engines.py timings           # under a minute
 
 It needs `pip install platypus-opt pygmo deap`.

@@ -29,7 +29,7 @@ def test_a_former_default_leaves_the_identity_as_it_was(name):
     assert former.keys() <= start(WORDS, name).identity().keys()
 
 
-@pytest.mark.parametrize("name", ["nsga2", "spea2", "moead", "smsemoa", "emoea", "pymoo:nsga3"])
+@pytest.mark.parametrize("name", ["nsga2", "spea2", "moead", "smsemoa", "emoea", "nsga3", "ibea", "pymoo:nsga3"])
 @pytest.mark.parametrize("distinct", [True, False])
 def test_clones_of_the_best_displace_others_only_in_the_textbook_engine(name, distinct):
     population = Population.empty(12, 2)

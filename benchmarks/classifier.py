@@ -1,9 +1,11 @@
-"""GPClassifier beside scikit-learn's usual classifiers and gplearn, on the same stratified half splits.
+"""GPClassifier beside other classifiers, and beside itself without evolution, on the same stratified half splits.
 
-python benchmarks/classifier.py --data UCI                      # the ten tasks, 12 splits each
-python benchmarks/classifier.py --data UCI --models gplearn     # slow, so only when named
-python benchmarks/classifier.py --others --splits 3             # tables that no setting was chosen on
-python benchmarks/classifier.py --large                         # time and memory at 100,000 and 1,000,000 rows
+python benchmarks/classifier.py tasks --data UCI    # the thesis's ten tasks, 12 splits each
+python benchmarks/classifier.py others              # tables that no setting was chosen on, 3 splits each
+python benchmarks/classifier.py interactions        # made-up tables whose columns interact, 3 splits each
+python benchmarks/classifier.py times               # processor time and memory, up to 1,000,000 rows
+
+With --cache FOLDER, the other classifiers run only once.
 """
 
 import argparse
@@ -12,12 +14,14 @@ import time
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from sklearn import datasets
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tables import write_table
 from threadpoolctl import threadpool_limits
 
 from moo_nas.data.splits import split
@@ -27,21 +31,19 @@ from moo_nas.estimator import GPClassifier
 TASKS = ["ion", "spect", "yeast1", "yeast2", "abal1", "abal2", "climate", "glass", "parkinsons", "wine"]
 
 
-def gplearn(seed):
-    """At a quarter of its default budget of 1,000 x 20, which keeps 120 fits to a few minutes."""
-    from gplearn.genetic import SymbolicClassifier
+def catboost(seed):
+    from catboost import CatBoostClassifier
 
-    classifier = SymbolicClassifier(population_size=500, generations=10, class_weight="balanced", random_state=seed)
-    return make_pipeline(StandardScaler(), classifier)
+    options = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
+    return CatBoostClassifier(auto_class_weights="Balanced", random_seed=seed, **options)
 
 
-MODELS = {
-    "vote": lambda seed: GPClassifier(random_state=seed),
-    "formula": lambda seed: GPClassifier("formula", random_state=seed),
-    "boosting": lambda seed: HistGradientBoostingClassifier(class_weight="balanced", random_state=seed),
-    "forest": lambda seed: RandomForestClassifier(class_weight="balanced", random_state=seed),
-    "logistic": lambda seed: make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced")),
-    "gplearn": gplearn,
+PEERS = {
+    "CatBoost": catboost,
+    "Extra trees": lambda seed: ExtraTreesClassifier(class_weight="balanced", random_state=seed),
+    "Random forest": lambda seed: RandomForestClassifier(class_weight="balanced", random_state=seed),
+    "Boosting": lambda seed: HistGradientBoostingClassifier(class_weight="balanced", random_state=seed),
+    "Logistic": lambda seed: make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced")),
 }
 
 
@@ -64,59 +66,87 @@ def other_tables():
     }
 
 
-def compare(tables, groups, models, splits):
-    rows = []
-    for name in models:
-        MODELS[name](0).fit(*datasets.load_breast_cancer(return_X_y=True))  # Warm up.
-        for table, (features, positive) in tables.items():
-            for seed in range(1, splits + 1):
-                train, test = split(positive, (1, 1), seed, groups=groups.get(table))
-                started = time.process_time()
-                model = MODELS[name](seed)
-                grouped = isinstance(model, GPClassifier) and groups.get(table) is not None
-                model.fit(features[train], positive[train], **{"groups": groups[table][train]} if grouped else {})
-                rows.append(
-                    {
-                        "model": name,
-                        "table": table,
-                        "seconds": time.process_time() - started,
-                        "nodes": getattr(model, "n_nodes_", np.nan),
-                        "auc": roc_auc_score(positive[test], model.predict_proba(features[test])[:, 1]),
-                        "balanced accuracy": balanced_accuracy_score(positive[test], model.predict(features[test])),
-                    }
-                )
-    frame = pd.DataFrame(rows)
-    for measure in ("auc", "balanced accuracy"):
-        print(measure, frame.pivot_table(measure, "table", "model", sort=False).round(3), sep="\n", end="\n\n")
-    summary = {"auc": "mean", "balanced accuracy": "mean", "seconds": "median", "nodes": "median"}
-    print(frame.groupby("model", sort=False).agg(summary).round(4))
-
-
-def large():
+def interacting_tables(rows=2000):
+    """Of 12 normal columns, a few make the label, with noise. 15% of the rows are positive."""
     random = np.random.default_rng(0)
-    for rows in (1000, 100_000, 1_000_000):
+    features = random.normal(size=(rows, 12))
+    a, b, c, d, e, f = features.T[:6]
+    signals = {
+        "a + b + c + d": a + b + c + d,
+        "ab": a * b,
+        "ab + cd + ef": a * b + c * d + e * f,
+        "abc": a * b * c,
+        "(a + b)(c - d)": (a + b) * (c - d),
+        "max(min(a, b), min(c, -d))": np.maximum(np.minimum(a, b), np.minimum(c, -d)),
+        "b if a > 0, else c - b": np.where(a > 0, b, c - b),
+    }
+    noisy = {name: signal / signal.std() + 0.3 * random.normal(size=rows) for name, signal in signals.items()}
+    return {name: (features, each > np.quantile(each, 0.85)) for name, each in noisy.items()}
+
+
+def scores(model, features, positive):
+    return {
+        "auc": roc_auc_score(positive, model.predict_proba(features)[:, 1]),
+        "balanced": balanced_accuracy_score(positive, model.predict(features)),
+    }
+
+
+def of_peer(name, features, positive, train, test, seed):
+    return scores(PEERS[name](seed).fit(features[train], positive[train]), features[test], positive[test])
+
+
+def compare(name, tables, groups, splits, cache):
+    rows, peer = [], Memory(cache, verbose=0).cache(of_peer)
+    for table, (features, positive) in tables.items():
+        for seed in range(1, splits + 1):
+            train, test = split(positive, (1, 1), seed, groups=groups.get(table))
+            known = features[train], positive[train]
+            grouped = {} if groups.get(table) is None else {"groups": groups[table][train]}
+            both = GPClassifier(random_state=seed).fit_both(*known, **grouped)
+            drawn = GPClassifier(algorithm="random", random_state=seed).fit(*known, **grouped)
+            ours = {"Vote": both["vote"], "Formula": both["formula"], "Vote, `random`": drawn}
+            found = {model: scores(fitted, features[test], positive[test]) for model, fitted in ours.items()}
+            found |= {model: peer(model, features, positive, train, test, seed) for model in PEERS}
+            rows += [{"table": table, "model": model} | each for model, each in found.items()]
+    frame = pd.DataFrame(rows)
+    auc, balanced = (frame.pivot_table(measure, "table", "model", sort=False) for measure in ("auc", "balanced"))
+    gain = auc["Vote"] - auc["Vote, `random`"]
+    for each in (auc, balanced, gain):
+        each.loc["**Mean**"] = each.mean()
+    cells = auc.map("{:.3f} / ".format) + balanced.map("{:.3f}".format)
+    cells["Evolution adds"] = gain.map("{:+.3f}".format)
+    write_table("tables", name, cells.rename_axis("Table").reset_index().to_dict("records"))
+
+
+def times():
+    random, found = np.random.default_rng(0), []
+    for rows in (100, 1000, 100_000, 1_000_000):
         table = random.normal(size=(rows, 20))
         positive = table[:, 0] * table[:, 1] + table[:, 2] + random.normal(size=rows) > 3
-        started = time.perf_counter()
+        started = time.process_time()
         model = GPClassifier(random_state=0).fit(table, positive)
-        fitted = time.perf_counter()
+        fitted = time.process_time()
         model.predict(table)
-        done, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(f"{rows:>9,} rows: fit {fitted - started:.2f} s, predict {done - fitted:.2f} s, {peak:.2f} GB")
+        done, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        seconds = {"Fit": f"{fitted - started:.1f} s", "Predict": f"{done - fitted:.2f} s"}
+        found.append({"Rows": f"{rows:,}", **seconds, "Peak memory": f"{peak:.2f} GB"})
+    write_table("tables", "times", found[1:])  # The first is a warm-up.
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("job", choices=["tasks", "others", "interactions", "times"])
     parser.add_argument("--data", help="the folder of UCI files")
-    parser.add_argument("--models", default="vote,formula,boosting,forest,logistic")
-    parser.add_argument("--splits", type=int, default=12)
-    parser.add_argument("--others", action="store_true")
-    parser.add_argument("--large", action="store_true")
+    parser.add_argument("--cache", help="a folder for the other classifiers' scores")
     options = parser.parse_args()
     with threadpool_limits(1):
-        if options.large:
-            large()
+        if options.job == "times":
+            times()
+        elif options.job == "tasks":
+            tasks = [load_task(name, options.data) for name in TASKS]
+            tables = {task.name: (task.features, task.positive) for task in tasks}
+            compare("tasks", tables, {task.name: task.groups for task in tasks}, 12, options.cache)
         else:
-            tasks = [] if options.others else [load_task(name, options.data) for name in TASKS]
-            tables = {task.name: (task.features, task.positive) for task in tasks} or other_tables()
-            compare(tables, {task.name: task.groups for task in tasks}, options.models.split(","), options.splits)
+            compare(
+                options.job, (other_tables if options.job == "others" else interacting_tables)(), {}, 3, options.cache
+            )

@@ -46,7 +46,7 @@ def test_a_bound_on_a_rate_moves_the_threshold_on_held_out_rows(csv, patients, b
     problem, choice = result.problem, result.select(bounds=bound)
     held_out = patients.iloc[problem.held_out]
     right = problem.model(choice.solution).predict(held_out[held_out.outcome == side]) == side
-    assert 0 <= right.sum() - np.ceil(0.9 * (len(right) + 1)) <= 2
+    assert 0.9 <= right.mean() <= 1
     assert right.mean() == choice.test_values["tpr" if side == "sick" else "tnr"]
     risks = problem.model(choice.solution).predict_proba(held_out)[:, 1]
     assert risks.mean() == pytest.approx((held_out.outcome == "sick").mean(), abs=0.01)

@@ -17,6 +17,8 @@ from moo_nas.formulas.score import Score
 from moo_nas.output.wording import counted, listed
 
 _RATES = ("recall", "specificity", "precision")
+_ALLOWANCE = 0.01
+"""What a threshold aims above its bound, since the weights of a model's parts have seen the left-out scores."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,13 +115,14 @@ class _Side:
         return np.asarray(self.above[np.searchsorted(self.scores, np.asarray(thresholds))])
 
     def cut(self, share: float, spread: float) -> float:
-        """The highest threshold that so many new rows reach on average.
+        """The threshold that so many new rows reach on average.
 
         A new row is as likely to fall in any of the n + 1 gaps between n others, so k of n stand for k / (n + 1).
         A larger share than all n can vouch for is sought beyond them, as if their tail were normal.
         """
-        if share <= self.reach + 1e-9:
-            value = self.scores[np.flatnonzero(self.above[:-1] * self.reach >= share - 1e-9)[-1]]
+        share += min(_ALLOWANCE, (1 - share) / 10)
+        if share <= self.reach:
+            value = np.interp(-share, -self.above[:-1] * self.reach, self.scores)
         else:
             tail = ndtri(min(share, 1 - 0.1 / (self.cases + 1))) - ndtri(self.reach)
             value = self.scores[0] - tail * (self.scores.std() or spread)

@@ -39,6 +39,9 @@ class UnmetBoundError(UserError):
 class Thresholded(Protocol):
     """A problem whose solutions flag rows. A rate on its training rows says little of new rows."""
 
+    def training_auc(self, solutions: Sequence[Any]) -> Floats:
+        """How well each ranks the training rows, whatever its threshold."""
+
     def moved(self, solution: Any, **rates: float) -> Any:
         """The solution with its threshold set, on held-out rows, for a `recall`, `specificity` or `precision`."""
 
@@ -56,6 +59,14 @@ def wanted_rates(bounds: str | Iterable[str] | None) -> tuple[list[str], dict[st
         if rate != "precision" or "<" in relation:
             on_front.append(f"{_OBJECTIVES.get(rate) or name}{relation}{limit:.12g}")
     return on_front, rates
+
+
+def best_ranking(
+    problem: Thresholded, solutions: Sequence[Any], values: Floats, sizes: ArrayLike, bounds: Sequence[str]
+) -> int:
+    """Of the points within the bounds, the one whose threshold is best moved. Others may be flat away from theirs."""
+    rows = np.flatnonzero(_within(bounds, {"size": np.asarray(sizes, float), "tpr": values[:, 0], "tnr": values[:, 1]}))
+    return int(rows[problem.training_auc([solutions[row] for row in rows.tolist()]).argmax()])
 
 
 def choose(

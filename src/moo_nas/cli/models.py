@@ -82,7 +82,8 @@ def select(
         show_table([*header, "solution"], rows)
         say("\n*", printable(best.solutions[0]), end="\n\n")
         if models.rates_of(study.problems[name], bounds):
-            say("New rows fall short of training rates. `export --bound` sets the threshold on held-out rows instead.")
+            say("New rows fall short of training rates. So `export --bound` takes that run's best-ranking formula,")
+            say("and sets its threshold on held-out rows.")
     say("The star is the choice over all runs, which `moo-nas export` writes. Held-out scores play no part in it.")
     return None
 
@@ -155,6 +156,8 @@ def export(
     run = _chosen(study, row, preference, only)
     path = out / "model" if out and out.is_dir() else out or folder / "model"
     point = models.rates_of(study.problems[run.problem], bounds)
+    if point and bounds and method == "borda" and weights is None:
+        run = models.ranking_best(study, run, bounds, data, accept_edits)
     point |= {name: cost for name, cost in costs.items() if cost is not None}
     written = models.export(study, run, path, data, force, accept_edits, **point)
     scores = zip(score_names(run, study.problems[run.problem].objectives), scores_of(run, 0), strict=True)

@@ -23,6 +23,7 @@ from moo_nas.data.tables.labelled import LabelledTable
 from moo_nas.estimator import columns
 from moo_nas.estimator.classifier import GPClassifier
 from moo_nas.estimator.folds import Fold, forward_folds, shuffled_folds
+from moo_nas.formulas.fitting.operating import Promise, Rate
 from moo_nas.formulas.model import Model, winners
 
 FEWEST_CASES = 3
@@ -64,19 +65,7 @@ class Assessment:
         Every fold sets a threshold of its own. So an interval also spans what the final model's own threshold
         gives on the rows that its parts left out.
         """
-        found = {}
-        for mode, confusion in self.confusions.items():
-            summary, promise = confusion.summary(), self.classifiers[mode].promise_
-            found[mode] = {"accuracy": summary["accuracy"]} if promise is None else confusion.rates()
-            for key, own in zip(found[mode], promise.rates.values() if promise else (), strict=False):
-                tested = found[mode][key]
-                found[mode][key] = tested._replace(
-                    low=np.fmin(tested.low, own.low), high=np.fmax(tested.high, own.high)
-                )
-            if promise:
-                found[mode]["npv"] = share(confusion.counts[0, 0], confusion.counts[:, 0].sum(), confusion.worth)
-            found[mode]["balanced_accuracy"] = summary["balanced_accuracy"]
-        return found
+        return {mode: _rates(each, self.classifiers[mode].promise_) for mode, each in self.confusions.items()}
 
 
 def assess(
@@ -133,6 +122,22 @@ def cases_by_class(table: LabelledTable, rows: Ints) -> Ints:
     groups = rows if table.groups is None else table.groups[rows]
     pairs = np.unique(groups * len(table.classes) + table.labels[rows])
     return np.bincount(pairs % len(table.classes), minlength=len(table.classes))
+
+
+def _rates(confusion: Confusion, promise: Promise | None) -> dict[str, Estimate]:
+    summary = confusion.summary()
+    if promise is None:
+        return {name: summary[name] for name in ("accuracy", "balanced_accuracy")}
+    recall, specificity, precision = promise.rates.values()
+    # The errors of the two rates are independent, and so add in squares.
+    below, above = (np.hypot(recall[end] - recall.value, specificity[end] - specificity.value) / 2 for end in (1, 2))
+    balanced = (recall.value + specificity.value) / 2
+    own = recall, specificity, precision, Rate(balanced, balanced - below, balanced + above)
+    tested = confusion.rates() | {"balanced_accuracy": summary["balanced_accuracy"]}
+    return {
+        name: each._replace(low=np.fmin(each.low, rate.low), high=np.fmax(each.high, rate.high))
+        for (name, each), rate in zip(tested.items(), own, strict=True)
+    } | {"npv": share(confusion.counts[0, 0], confusion.counts[:, 0].sum(), confusion.worth)}
 
 
 def _folds(table: LabelledTable, count: int, seed: int) -> list[Fold]:

@@ -139,7 +139,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Rows of one group, such as a patient, are left out together. `groups` has a value for each row, or names a
         column, or is "off". By default they are found in the table.
         """
-        (fitted,) = self._search_for([self.mode], X, y, sample_weight, groups)
+        (fitted,) = self._search_for([self._checked().mode], X, y, sample_weight, groups)
         return self._adopt(*fitted).set_operating_point(**self.operating_point or {})
 
     def fit_both(self, X: Any, y: Any, groups: Any = None) -> dict[str, Self]:
@@ -224,12 +224,14 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise unknown("pos_label", str(self.pos_label), map(repr, labels))
         return labels.index(self.pos_label)
 
+    def _checked(self) -> _Checked:
+        return _Checked(**{name: getattr(self, name) for name in _Checked.names()})
+
     def _search_for(
         self, modes: Sequence[str], X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> list[tuple[Any, TrainingRows, dict[int, _Fitted]]]:
         """The arguments of `_adopt` for each mode."""
-        checked = _Checked(**{name: getattr(self, name) for name in _Checked.names()})
-        point = OperatingPoint.of(self.operating_point or {})
+        checked, point = self._checked(), OperatingPoint.of(self.operating_point or {})
         table = checked_table(X)
         training = TrainingRows.of(table, y, sample_weight, groups, checked.keep)
         labels = training.classes.tolist()
@@ -253,8 +255,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         space.table_columns = training.encoder.positions(training.encoder.columns)
         vote, fitted = VoteFitter(sample, space, self._search, seed).fit(checked.runs, checked.rounds), []
         for mode in modes:
-            is_short = mode.strip().lower() == "formula"
-            score, left_out = one_formula(vote, sample, space, checked.max_nodes) if is_short else vote[:2]
+            score, left_out = one_formula(vote, sample, space, checked.max_nodes) if mode == "formula" else vote[:2]
             score = calibrated(score, left_out, sample, prevalence)
             if len(training.classes) > 2:  # Their chances are scaled to a sum of 1, which sets their means.
                 score = replace(score, risk=Risk(1.0, float(logit(prevalence))))

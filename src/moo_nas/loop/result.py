@@ -130,9 +130,9 @@ class Result:
     ) -> Selection:
         """Choose by `borda`, `knee` or `weights`, within bounds such as `"tpr>=0.9"`. Test scores play no part.
 
-        On a table, the chosen formula's threshold then moves, so that a bound on a rate holds on held-out rows.
+        On a table, a bound on a rate takes the formula that ranks best, and sets its threshold on held-out rows.
         """
-        from moo_nas.analysis.selection import Thresholded, choose, wanted_rates
+        from moo_nas.analysis.selection import Thresholded, best_ranking, choose, wanted_rates
 
         if len(self.F) == 0:
             raise UserError("The front is empty: no candidate was feasible. See result.least_violating.")
@@ -140,6 +140,8 @@ class Result:
         problem = self.problem
         bounds, rates = wanted_rates(bounds) if bounds and isinstance(problem, Thresholded) else (bounds, {})
         index = choose(self.F, self.names, maximize, self.sizes, method=method, weights=weights, bounds=bounds)
+        if rates and isinstance(problem, Thresholded) and method == "borda" and weights is None:
+            index = best_ranking(problem, self.solutions, self.F, self.sizes, bounds)
         solution, values = self.solutions[index], self.F[[index]]
         tested = None if self.test_F is None else self.test_F[[index]]
         if rates and isinstance(problem, Thresholded):

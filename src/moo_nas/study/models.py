@@ -11,7 +11,7 @@ from typing import Any
 
 from moo_nas.analysis.records import ProblemRecord, RunRecord, variant_name
 from moo_nas.analysis.results import best_of, narrowed
-from moo_nas.analysis.selection import Thresholded, UnmetBoundError, choose, wanted_rates
+from moo_nas.analysis.selection import Thresholded, UnmetBoundError, best_ranking, choose, wanted_rates
 from moo_nas.core.errors import UserError, notices, unknown
 from moo_nas.core.problem import Exportable, Problem
 from moo_nas.evaluation.evaluator import Planned, Trains
@@ -80,6 +80,17 @@ def point(folder: Folder, row: int) -> RunRecord:
     return found
 
 
+def ranking_best(
+    folder: Folder, run: RunRecord, bounds: Sequence[str], data: str | None, accept_edits: bool
+) -> RunRecord:
+    """The same run, cut down to the formula within the bounds that ranks its table's training rows best."""
+    problem = _problem_of(folder, run, data, accept_edits)
+    if not isinstance(problem, Thresholded):
+        return run
+    whole = next(each for each in folder.records(_method_of(folder, run)) if each.seed == run.seed)
+    return narrowed(whole, best_ranking(problem, whole.solutions, whole.values, whole.sizes, wanted_rates(bounds)[0]))
+
+
 def export(
     folder: Folder,
     run: RunRecord,
@@ -93,18 +104,7 @@ def export(
 
     `point` is an operating point, for which a table's formula gets its threshold.
     """
-    key = run.problem, run.algo, run.repr, run.swept
-    method = next(each for each in folder.methods if (each.problem, each.algo, each.repr, each.swept) == key)
-    with _reloaded(method, folder, data) as problem:
-        recorded, found = folder.problems[run.problem].data, plain(problem.describe())
-        shared = [{key: each[key] for key in recorded.keys() & found.keys()} for each in (recorded, found)]
-        check_same(shared[0], shared[1], f"{folder.path} has {run.problem}", "Give the study's own data with --data.")
-        if not accept_edits:
-            advice = "If the change alters no result, add --accept-edits."
-            check_unchanged(method.code.get(method.problem_subject), fingerprints(problem), "The study", advice)
-        problem = problem.for_run(run.seed, run.repr)
-        if method.seconds and isinstance(problem, Planned):
-            problem = problem.within(method.seconds)
+    problem = _problem_of(folder, run, data, accept_edits)
     if isinstance(problem, Trains):
         problem.connect(store=folder.store, workers=None)
     if not isinstance(problem, Exportable):
@@ -130,6 +130,27 @@ def is_model(path: Path) -> bool:
             return b"moo-nas.json" in path.read_bytes()
         return path.suffix == ".json" and json.loads(path.read_bytes())["format"] == "moo-nas model"
     return False
+
+
+def _method_of(folder: Folder, run: RunRecord) -> MethodRecord:
+    key = run.problem, run.algo, run.repr, run.swept
+    return next(each for each in folder.methods if (each.problem, each.algo, each.repr, each.swept) == key)
+
+
+def _problem_of(folder: Folder, run: RunRecord, data: str | None, accept_edits: bool) -> Problem:
+    """As that run met it."""
+    method = _method_of(folder, run)
+    with _reloaded(method, folder, data) as problem:
+        recorded, found = folder.problems[run.problem].data, plain(problem.describe())
+        shared = [{key: each[key] for key in recorded.keys() & found.keys()} for each in (recorded, found)]
+        check_same(shared[0], shared[1], f"{folder.path} has {run.problem}", "Give the study's own data with --data.")
+        if not accept_edits:
+            advice = "If the change alters no result, add --accept-edits."
+            check_unchanged(method.code.get(method.problem_subject), fingerprints(problem), "The study", advice)
+        problem = problem.for_run(run.seed, run.repr)
+        if method.seconds and isinstance(problem, Planned):
+            problem = problem.within(method.seconds)
+    return problem
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import moocore
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from moo_nas import UserError, get_problem, get_representation, optimize
 from moo_nas.formulas.model import predict_table
@@ -47,6 +48,12 @@ def test_a_bound_on_a_rate_moves_the_threshold_on_held_out_rows(csv, patients, b
     held_out = patients.iloc[problem.held_out]
     right = problem.model(choice.solution).predict(held_out[held_out.outcome == side]) == side
     assert 0.9 <= right.mean() <= 1
+    areas = problem.training_auc(result.solutions)
+    outputs = problem.model(choice.solution).decision_function(patients.iloc[problem.training])
+    assert areas[choice.index] == pytest.approx(
+        roc_auc_score(problem.table.positive[problem.training], outputs), abs=1e-3
+    )
+    assert areas[choice.index] == areas[result.F[:, int(side == "well")] >= 0.9].max()
     assert right.mean() == choice.test_values["tpr" if side == "sick" else "tnr"]
     risks = problem.model(choice.solution).predict_proba(held_out)[:, 1]
     assert risks.mean() == pytest.approx((held_out.outcome == "sick").mean(), abs=0.01)

@@ -122,7 +122,10 @@ class _Side:
         """
         share += min(_ALLOWANCE, (1 - share) / 10)
         if share <= self.reach:
-            value = np.interp(-share, -self.above[:-1] * self.reach, self.scores)
+            value = self.scores[np.flatnonzero(self.above[:-1] * self.reach >= share)[-1]]
+            is_tie = self.share(value) - self.share(np.nextafter(value, np.inf)) > 1.5 / self.cases
+            # Where rows tie, new rows will too, and none will fall in the gap above.
+            value = value if is_tie else np.interp(-share, -self.above[:-1] * self.reach, self.scores)
         else:
             tail = ndtri(min(share, 1 - 0.1 / (self.cases + 1))) - ndtri(self.reach)
             value = self.scores[0] - tail * (self.scores.std() or spread)

@@ -16,8 +16,8 @@ from moo_nas.data.splits import split
 from moo_nas.data.tables.encoder import Encoder
 from moo_nas.data.tables.options import TableOptions
 from moo_nas.data.uci import TASKS, PublishedTable, load_task
-from moo_nas.formulas.algebra import weighted_sum
-from moo_nas.formulas.fitting.sample import MAX_ROWS
+from moo_nas.formulas.algebra import each_output, weighted_sum
+from moo_nas.formulas.fitting.sample import MAX_ROWS, MIN_ROWS, Sample
 from moo_nas.formulas.operations import ARITHMETIC, CONSTANTS, SEARCH, USUAL, vocabulary
 from moo_nas.formulas.scaled import ScaledVocabulary
 from moo_nas.problems.tabular.rates import OBJECTIVES, Rates
@@ -149,6 +149,12 @@ class TableProblem(CompiledProblem):
         ranges = ranges_of(self._encoder, self._frame, self.training)
         return replace(Model.of(self._encoder, self.table.classes, [score], ranges), promise=promise)
 
+    def training_auc(self, solutions: Sequence[Program | str]) -> Floats:
+        positive = self.table.positive[self.training]
+        sample = Sample.of(self._features, positive, np.ones(len(positive)), most=MIN_ROWS)
+        formulas = [self.space.parse(each) if isinstance(each, str) else each for each in solutions]
+        return np.array([_auc(values, sample.positive) for values in each_output(formulas, sample.features)])
+
     def moved(self, solution: Program | str, **point: float) -> Program:
         """The formula less that threshold."""
         score, _ = self._score(solution, point)
@@ -203,6 +209,13 @@ class TableProblem(CompiledProblem):
         if not isinstance(table, PublishedTable):
             space.table_columns = self._encoder.positions(table.frame)
         return space
+
+
+def _auc(values: Floats, positive: Array) -> float:
+    """The share of pairs in which the positive row has the higher value. A tie is half."""
+    values = np.nan_to_num(values, nan=-np.inf)
+    others = np.sort(values[~positive])
+    return float(np.mean([np.searchsorted(others, values[positive], side) for side in ("left", "right")]) / len(others))
 
 
 def _was_refined(settings: TableSettings, preset: str) -> bool:

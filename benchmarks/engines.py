@@ -21,19 +21,16 @@ def main():
     logging.getLogger("moo_nas").setLevel(logging.ERROR)
     folder = Path(sys.argv[1])
     theirs = pd.read_csv(folder / "reference/moea-framework.csv").groupby(["algo", "problem"])["hypervolume"].median()
-    tables = [get_problem("yeast2", data=folder / "uci", preset=preset) for preset in ("paper", "default")]
-    print("| Engine | ZDT1 | DTLZ2 | Yeast2, `paper`: tree, lgp, ge | Yeast2, `default`: tree, lgp, ge |")
-    print("|---|---|---|---|---|")
+    table = get_problem("yeast2", data=folder / "uci", preset="paper")
+    print("| Engine | ZDT1 | DTLZ2 | Yeast2, `paper`: tree, lgp, ge |")
+    print("|---|---|---|---|")
     for engine in ENGINES:
         cells = []
         for name in ("zdt1", "dtlz2"):
             median = np.median([optimize(name, engine, seed=seed).hypervolume for seed in range(1, 12)])
             cells.append(f"{median:.4f}" + (f" / {theirs[engine, name]:.4f}" if engine in theirs else ""))
-        for table in tables:
-            runs = [
-                [optimize(table, engine, each, seed=seed) for seed in range(1, 11)] for each in ("tree", "lgp", "ge")
-            ]
-            cells.append(", ".join(f"{np.mean([run.hypervolume for run in seeds]):.4f}" for seeds in runs))
+        runs = [[optimize(table, engine, each, seed=seed) for seed in range(1, 11)] for each in ("tree", "lgp", "ge")]
+        cells.append(", ".join(f"{np.mean([run.hypervolume for run in seeds]):.4f}" for seeds in runs))
         print(f"| {engine} | {' | '.join(cells)} |", flush=True)
 
 

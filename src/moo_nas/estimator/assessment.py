@@ -149,7 +149,8 @@ def _folds(table: LabelledTable, count: int, seed: int) -> list[Fold]:
             f"{cases.min()}.\nBring at least {FEWEST_CASES}, or check the labels{other}."
         )
     if times is None:
-        folds = shuffled_folds(table.labels, table.groups, min(count, int(cases.min())), seed)
+        count = FEWEST_CASES if cases.min() == FEWEST_CASES else min(count, int(cases.min()))
+        folds = shuffled_folds(table.labels, table.groups, count, seed)
     else:
         folds = forward_folds(times, table.groups, count)
     folds = [fold for fold in folds if cases_by_class(table, fold.training).min() >= FEWEST_CASES - 1]

@@ -1,6 +1,7 @@
 """What each column of a table is worth: to a fitted model, and on its own."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
@@ -51,14 +52,15 @@ def giveaways(
 ) -> dict[str, float]:
     """The columns that tell the class too well to be true, with their balanced accuracy alone.
 
-    Such a column makes almost no mistake; or few, and a third as many as any other; or, like a date of death, it
-    marks most rows of the rarer of two classes and hardly a row of the other.
+    Such a column makes almost no mistake; or few, and a third as many as all but its like; or, as a date of death
+    does, it marks most rows of the rarer of two classes and hardly a row of the other.
     """
     places = features_of(encoder)
     alone = {column: _alone(features[:, places[column]], labels, folds) for column in columns}
     mistakes = {column: 1 - float(np.mean(np.diag(shares))) for column, shares in alone.items()}
-    others = sorted(each for each in mistakes.values() if each > _FEW_MISTAKES)
-    limit = max(_FEW_MISTAKES, min(_SOME_MISTAKES, others[1] / 3) if len(others) > 1 else 0)
+    best = sorted(mistakes.values())[: 4 if labels.max() == 1 else 2]
+    apart = [few for few, more in pairwise(best) if few <= min(_SOME_MISTAKES, more / 3)]
+    limit = max([_FEW_MISTAKES, *apart])
     return {
         column: 1 - mistakes[column]
         for column in columns

@@ -75,7 +75,7 @@ class TrainingRows:
         merged = numbered(grouping[first]) if grouping is not None and shared else None
         summed = np.bincount(twins, weights[rows])
         copies = _copies(summed, labels[first]) if grouping is None and not numeric else np.ones(len(first))
-        ranges = ranges_of(encoder, table, rows)
+        ranges = ranges_of(encoder, table, rows, grouping)
         return TrainingRows(encoder, classes, features[first], labels[first], summed, merged, copies, ranges)
 
 

@@ -35,7 +35,8 @@ class Range:
     """The share of new values that would be none of the levels, or beyond the least and the greatest, by chance."""
 
     @classmethod
-    def of(cls, values: Array, *, is_measured: bool) -> Self:
+    def of(cls, values: Array, cases: float, *, is_measured: bool) -> Self:
+        """The values come from at most so many independent `cases`."""
         known = _known(values)
         missing = rounded(1 - len(known) / len(values))
         if not (len(known) and is_measured):
@@ -45,7 +46,7 @@ class Range:
             rare = len(known) - sum(count for count in common.values() if count > 1)
             return cls(missing, levels=sorted(common), outside=rounded((rare + 1) / (len(known) + 1)))
         quantiles = np.quantile(known, [0, 0.1, 0.5, 0.9, 1]).tolist()
-        return cls(missing, quantiles, outside=rounded(2 / (len(known) + 1)))
+        return cls(missing, quantiles, outside=rounded(2 / (min(len(known), cases) + 1)))
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
@@ -98,10 +99,13 @@ Ranges = dict[str, Range]
 """By column."""
 
 
-def ranges_of(encoder: Encoder, table: Any, rows: Selection = slice(None)) -> Ranges:
-    """A date has a range only if its trend is a feature."""
+def ranges_of(encoder: Encoder, table: Any, rows: Selection = slice(None), groups: Array | None = None) -> Ranges:
+    """A date has a range only if its trend is a feature. `groups` are those of the `rows`."""
+    cases = np.inf if groups is None else len(np.unique(groups))
     measured = {feature["column"] for feature in encoder.features if feature["take"] in ("value", "equals")}
-    return {name: Range.of(values, is_measured=name in measured) for name, values in _columns(encoder, table, rows)}
+    return {
+        name: Range.of(values, cases, is_measured=name in measured) for name, values in _columns(encoder, table, rows)
+    }
 
 
 def warn_if_unlike(ranges: Ranges, encoder: Encoder, table: Any, source: str = "The table") -> None:

@@ -35,7 +35,7 @@ class OperatingPoint(Settings):
     def __str__(self) -> str:
         wishes = [f"a {name} of {bound:g}" for name, bound in self.bounds.items()]
         if self.costs:
-            wishes.append("the least cost, at {:g} for a miss and {:g} for a false alarm".format(*self.costs))
+            wishes.append("the least cost ({:g} for a miss, {:g} for a false alarm)".format(*self.costs))
         return listed(wishes) or "classes that count alike"
 
     @property

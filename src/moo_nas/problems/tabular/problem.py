@@ -146,7 +146,8 @@ class TableProblem(CompiledProblem):
         from moo_nas.formulas.ranges import ranges_of
 
         score, promise = self._score(solution, point)
-        ranges = ranges_of(self._encoder, self._frame, self.training)
+        groups = None if self.table.groups is None else self.table.groups[self.training]
+        ranges = ranges_of(self._encoder, self._frame, self.training, groups)
         return replace(Model.of(self._encoder, self.table.classes, [score], ranges), promise=promise)
 
     def training_auc(self, solutions: Sequence[Program | str]) -> Floats:

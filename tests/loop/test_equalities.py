@@ -109,6 +109,15 @@ def test_only_reals_move_in_a_mixed_design():
 
 
 @pytest.mark.parametrize(
+    "equality", [lambda a, b, c: a + b + c - 10, lambda a, b, c: a * b + c - 10, lambda a, b, c: np.log(a * b * c)]
+)
+def test_the_model_is_exact_on_a_log_scale_too(equality):
+    variables = dict.fromkeys("abc", Real(0.1, 10, log=True))
+    problem = FunctionProblem(lambda each: (each["a"], each["b"], equality(**each)), variables=variables, equalities=1)
+    assert (optimize(problem, "nsga2", pop_size=20, evaluations=100).log["status"][20:] == "ok").mean() > 0.9
+
+
+@pytest.mark.parametrize(
     "equality", [lambda x: 1 + x[0] ** 2, lambda x: 1.0, lambda x: np.nan if x[0] > 0 else 1e90 * x[1] + 1e95]
 )
 def test_an_equality_that_cannot_hold_leaves_an_empty_front(equality):
@@ -123,4 +132,4 @@ def test_the_linear_algebra_agrees_with_numpys():
     _solve(np.triu(rows.T @ rows), solved := targets.copy())
     assert solved == pytest.approx(np.linalg.solve(rows.T @ rows, targets))
     points, form = np.column_stack([np.ones(30), random.normal(size=(30, 3))]), rows.T @ rows
-    assert _trend(points, (points @ form * points).sum(axis=1)) == pytest.approx(form)
+    assert _trend(points, (points @ form * points).sum(axis=1))[1] == pytest.approx(form)

@@ -38,6 +38,8 @@ class Genes(NamedTuple):
     high: Floats
     is_real: Array
     """Whether every value in the range is allowed."""
+    is_log: Array | bool = False
+    """Whether a gene is the logarithm of its variable."""
 
 
 @dataclass(frozen=True, kw_only=True)

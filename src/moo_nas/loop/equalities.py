@@ -1,7 +1,8 @@
 """Equality constraints. Chance almost never meets one, so each child is first moved to where a model says it holds.
 
 The model is made of evaluations that the run has paid for anyway. Its trend is the polynomial of degree 1 or 2 that
-predicts them best, so it is exact for linear and quadratic equalities. For others, radial basis functions (Hardy's
+predicts them best, so it is exact for linear and quadratic equalities. A variable on a log scale enters as its
+logarithm, unless the plain values predict far better. For other equalities, radial basis functions (Hardy's
 inverse multiquadrics) correct the trend near the child. A child that still misses, and might have joined the front,
 takes its row of the next brood to try again, now that the model knows that place. Each try is a counted candidate.
 """
@@ -30,7 +31,7 @@ WIDTH = 4.0
 RETRIES = 5
 NEWTON_STEPS, LONGEST_STEP = 12, 0.25
 
-_STATE = ("count", "fitted", "points", "objectives", "residuals", "trend", "misses")
+_STATE = ("count", "fitted", "points", "objectives", "residuals", "trend", "growth", "misses")
 
 
 class Model(NamedTuple):
@@ -41,7 +42,9 @@ class Model(NamedTuple):
     residuals: Floats
     """(evaluations, equalities): what the trend leaves unexplained."""
     trend: Floats
-    """(equalities, 1 + genes, 1 + genes), symmetric. At x it predicts x' T x."""
+    """(equalities, 1 + genes, 1 + genes), symmetric. For the inputs x it predicts x' T x."""
+    growth: Floats
+    """(equalities, 1 + genes). Where it is above 0, the input is the exponential of the gene times this."""
 
 
 class Correction(NamedTuple):
@@ -67,11 +70,12 @@ class EqualityRepair:
             np.where(genes.high > genes.low, genes.high - genes.low, 1),
         )
         self._is_free = np.append(False, genes.is_real & (genes.high > genes.low))
+        self._log_widths = np.append(0.0, (genes.high - genes.low) * genes.is_log)
         self.count = self.fitted = 0
         """The evaluations so far, and when the trend was last fitted."""
         self.points = np.ones((MEMORY, 1 + len(genes.low)))
         self.objectives = np.zeros((MEMORY, population.values.shape[1]))
-        self.residuals, self.trend = np.zeros((MEMORY, 0)), np.zeros((0, 0, 0))
+        self.residuals, self.trend, self.growth = np.zeros((MEMORY, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0))
         self.misses: list[Any] = []
         """For each row of the last brood: None, or the genome to try again, its tries so far and how far off it was."""
 
@@ -83,7 +87,8 @@ class EqualityRepair:
         for slot, miss in zip(children.tolist(), self.misses[row:], strict=False):
             if miss:
                 genomes[slot] = miss[0]
-        points, model = self._scaled(children), Model(self.points[: self.count], self.residuals, self.trend)
+        points = self._scaled(children)
+        model = Model(self.points[: self.count], self.residuals, self.trend, self.growth)
         bred = genomes[children, : len(genes.low)]
         moved = bred + _steps(model, points, self._is_free)[:, 1:] * self._width
         genomes[children, : len(genes.low)] = np.where(genes.is_real, np.clip(moved, genes.low, genes.high), bred)
@@ -114,19 +119,25 @@ class EqualityRepair:
         if not self.count:
             self.residuals = np.zeros((MEMORY, len(equalities)))
             self.trend = np.zeros((len(equalities), len(point), len(point)))
+            self.growth = np.zeros((len(equalities), len(point)))
         if len(equalities) == len(self.trend):
             at = self.count % MEMORY
             self.points[at], self.objectives[at] = point, objectives
-            self.residuals[at], self.count = equalities - self.trend @ point @ point, self.count + 1
+            self.residuals[at] = equalities - _predicted(self.trend, self.growth, point[None])[0]
+            self.count += 1
 
     def _fit(self) -> None:
         """Points that meet an equality say nothing of its steepness, so a trend stays while few miss."""
         points = self.points[: self.count]
-        levels = self.residuals[: self.count] + _predicted(self.trend, points)
+        levels = self.residuals[: self.count] + _predicted(self.trend, self.growth, points)
         for equality, level in enumerate(levels.T):
             if not self.fitted or np.mean(np.abs(level) > self._tolerance) > 0.25:
-                self.trend[equality] = _trend(points, level)
-        self.residuals[: self.count], self.fitted = levels - _predicted(self.trend, points), self.count
+                (error, self.trend[equality]), self.growth[equality] = _trend(points, level), 0
+                if self._log_widths.any():
+                    plain_error, plain = _trend(_inputs(points, self._log_widths), level)
+                    if plain_error < error / 10:
+                        self.trend[equality], self.growth[equality] = plain, self._log_widths
+        self.residuals[: self.count], self.fitted = levels - _predicted(self.trend, self.growth, points), self.count
 
     def _is_dominated(self, slot: int) -> bool:
         """By a feasible candidate, were this one feasible too."""
@@ -138,13 +149,32 @@ class EqualityRepair:
         return points
 
 
-def _predicted(trend: Floats, points: Floats) -> Floats:
-    return np.asarray((points @ trend * points).sum(axis=2).T)
+@allocating_kernel
+def _inputs(points: Floats, growth: Floats) -> Floats:
+    """The points with their logarithms undone, again from -1/2 to 1/2."""
+    inputs = points.copy()
+    for gene in range(len(growth)):
+        if growth[gene] > 0:
+            for row in range(len(points)):
+                inputs[row, gene] = 0.5 - np.expm1(growth[gene] * (points[row, gene] - 0.5)) / np.expm1(-growth[gene])
+    return inputs
 
 
-def _trend(points: Floats, levels: Floats) -> Floats:
+@allocating_kernel
+def _predicted(trend: Floats, growth: Floats, points: Floats) -> Floats:
+    """(points, equalities)."""
+    levels = np.zeros((len(points), len(trend)))
+    for equality in range(len(trend)):
+        inputs = _inputs(points, growth[equality])
+        for row in range(len(points)):
+            for gene in range(points.shape[1]):
+                levels[row, equality] += inputs[row, gene] * _dot(trend[equality, gene], inputs[row])
+    return levels
+
+
+def _trend(points: Floats, levels: Floats) -> tuple[float, Floats]:
     """Least squares with linear terms, with squares too, or with all products: whichever has the least error when
-    each point is left out in turn."""
+    each point is left out in turn. Returns that error too."""
     first, second = np.triu_indices(points.shape[1])
     best, trend = np.inf, np.zeros((points.shape[1],) * 2)
     for used in (first == 0, (first == 0) | (first == second), first >= 0):
@@ -156,7 +186,7 @@ def _trend(points: Floats, levels: Floats) -> Floats:
         error = np.abs((terms @ weights - levels) / np.maximum(1 - leverage, 1e-6)).mean()
         if error < best / 1.2:
             best, trend[first[used], second[used]] = error, weights
-    return (trend + trend.T) / 2
+    return best, (trend + trend.T) / 2
 
 
 @allocating_kernel
@@ -164,7 +194,7 @@ def _steps(model: Model, points: Floats, is_free: NDArray[np.bool_]) -> Floats:
     """For each point, a short step to the model's zeros."""
     moved = points.copy()
     for row in range(len(points)):
-        _newton(model.trend, _correction(model, moved[row]), moved[row], is_free.copy())
+        _newton(model, _correction(model, moved[row]), moved[row], is_free.copy())
     return moved - points
 
 
@@ -195,9 +225,9 @@ def _nearest(points: Floats, point: Floats) -> Ints:
 
 
 @allocating_kernel
-def _newton(trend: Floats, correction: Correction, point: Floats, is_free: NDArray[np.bool_]) -> None:
+def _newton(model: Model, correction: Correction, point: Floats, is_free: NDArray[np.bool_]) -> None:
     """Move the point by the shortest steps that zero the linearised model. A gene that reaches a bound stays there."""
-    count, size = len(trend), len(point)
+    count, size = len(model.trend), len(point)
     levels, slopes, system, step = (
         np.zeros((count, 1)),
         np.zeros((count, size)),
@@ -206,7 +236,7 @@ def _newton(trend: Floats, correction: Correction, point: Floats, is_free: NDArr
     )
     for _ in range(NEWTON_STEPS):
         for equality in range(count):
-            levels[equality, 0] = _linearise(trend, correction, equality, point, slopes[equality])
+            levels[equality, 0] = _linearise(model, correction, equality, point, slopes[equality])
             for gene in range(size):
                 slopes[equality, gene] *= is_free[gene]
             for other in range(equality + 1):
@@ -220,16 +250,24 @@ def _newton(trend: Floats, correction: Correction, point: Floats, is_free: NDArr
             return
         for gene in range(size):
             if is_free[gene]:
-                moved = point[gene] - step[gene] * min(1.0, LONGEST_STEP / length)
+                change, growth = -step[gene] * min(1.0, LONGEST_STEP / length), model.growth[:, gene].max()
+                if change > 0 and growth > 0:  # The exponential would overshoot.
+                    change = np.log1p(growth * change) / growth
+                moved = point[gene] + change
                 point[gene], is_free[gene] = min(max(moved, -0.5), 0.5), abs(moved) <= 0.5
 
 
-@kernel
-def _linearise(trend: Floats, correction: Correction, equality: int, point: Floats, slopes: Floats) -> float:
+@allocating_kernel
+def _linearise(model: Model, correction: Correction, equality: int, point: Floats, slopes: Floats) -> float:
     """The model's value at the point. It also writes the gradient."""
+    growth = model.growth[equality]
+    inputs = _inputs(point[None], growth)[0]
     for gene in range(len(point)):
-        slopes[gene] = 2 * _dot(trend[equality, gene], point)
-    level = _dot(slopes, point) / 2
+        slopes[gene] = 2 * _dot(model.trend[equality, gene], inputs)
+    level = _dot(slopes, inputs) / 2
+    for gene in range(len(point)):
+        if growth[gene] > 0:
+            slopes[gene] *= growth[gene] * np.exp(growth[gene] * (point[gene] - 0.5)) / -np.expm1(-growth[gene])
     for row in range(len(correction.centres)):
         centre, height = correction.centres[row], correction.heights[row, equality]
         bump = _bump(centre, point, correction.spread)

@@ -71,12 +71,14 @@ class MixedVariables(RealVectors):
 
     def movable(self, space: Any) -> Genes | None:
         """All but the permutations. An option's index counts in full, so that other options lie far off."""
-        low, high, is_real = space.buffer(), space.buffer() + 1, space.buffer() > 0
+        low, high, (is_real, is_log) = space.buffer(), space.buffer() + 1, np.zeros((2, space.width), bool)
         for _, variable, place in space.places:
             if isinstance(variable, Number):
-                (low[place], high[place]), is_real[place] = variable.span, isinstance(variable, Real)
+                low[place], high[place] = variable.span
+                is_real[place], is_log[place] = isinstance(variable, Real), variable.log
         count = sum(variable.width for variable in space.variables.values() if not isinstance(variable, Permutation))
-        return Genes(low[:count], high[:count], is_real[:count]) if self.repair and is_real.any() else None
+        genes = Genes(low[:count], high[:count], is_real[:count], is_log[:count])
+        return genes if self.repair and is_real.any() else None
 
     def numbers(self, space: Any) -> Box | None:
         spans = [variable.span for variable in space.variables.values() if isinstance(variable, Number)]

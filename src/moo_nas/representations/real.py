@@ -15,6 +15,8 @@ from moo_nas.core.spaces import Box, Space
 
 @dataclass(frozen=True, kw_only=True)
 class RealVectors(Representation):
+    """Vectors of reals within bounds, with simulated binary crossover (SBX) and polynomial mutation."""
+
     name = "real"
     spaces: ClassVar[tuple[type[Space], ...]] = (Box,)
 

@@ -79,7 +79,7 @@ def load_problem(name: str, preset: str, settings: Mapping[str, Any]) -> Problem
         own.pop("data", None)
         if own and not callable(source):
             raise UserError(f"{name} is already built, so it takes no setting such as {next(iter(own))!r}.")
-        problem = as_problem(source(**own) if callable(source) else source)
+        problem = as_problem(_called(source, name, own) if callable(source) else source)
         problem.name = name
     if script := script_of(name):
         vars(problem)["__file__"] = str(script.resolve())
@@ -116,6 +116,18 @@ def _let_travel(problem: Problem, name: str, preset: str, settings: Mapping[str,
 def section_of(problem: Any) -> str:
     """The prefix of a problem's settings in `--set`."""
     return str(getattr(problem, "section", "problem"))
+
+
+def _called(function: Any, name: str, settings: dict[str, Any]) -> Any:
+    """What a function that makes a problem returns."""
+    try:
+        inspect.signature(function).bind(**settings)
+    except TypeError as error:
+        raise UserError(
+            f"{name} cannot be called to make a problem: {error}.\n"
+            "Name a FunctionProblem(your_function, ...), or a function that returns one, with its arguments in --set."
+        ) from None
+    return function(**settings)
 
 
 def _built(kind: type[Problem], name: str, preset: str, settings: dict[str, Any]) -> Problem:

@@ -106,7 +106,8 @@ class Box(Space):
             vector = np.array(json.loads(listed) if isinstance(listed, str) else listed, float, ndmin=1)
         except (KeyError, TypeError, ValueError):
             raise UserError(f"A solution must be a list of {len(names)} numbers, not {given!r:.60}.") from None
-        for name, value, low, high in zip(names, self.pack(vector), self.low, self.high, strict=True):
+        vector = onto_ends(self.pack(vector), self.low, self.high)
+        for name, value, low, high in zip(names, vector, self.low, self.high, strict=True):
             if not low <= value <= high:
                 raise UserError(f"Its {name} is {value}, outside its bounds. Give {low} to {high}, or widen them.")
         return vector
@@ -135,6 +136,13 @@ class Box(Space):
 
     def columns(self, phenotypes: Sequence[Floats | None]) -> dict[str, Any]:
         return vector_columns(phenotypes, len(self.low))
+
+
+def onto_ends(values: Any, low: Any, high: Any) -> Floats:
+    """A spreadsheet saves about ten digits, which can round a value at an end to just beyond it. Move those back."""
+    within = np.clip(values, low, high)
+    is_rounded = np.abs(values - within) <= 1e-8 * np.minimum(np.abs(within), high - low)
+    return np.asarray(np.where(is_rounded, within, values), float)
 
 
 def vector_columns(vectors: Sequence[Array | None], length: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError, unknown
-from moo_nas.core.spaces import Space, vector_columns
+from moo_nas.core.spaces import Space, onto_ends, vector_columns
 
 MAX_INTEGER = 10**15
 MAX_LENGTH = 100_000
@@ -105,6 +105,10 @@ class Real(Number):
 
     def unpack(self, packed: Floats) -> float:
         return packed.item()
+
+    def accept(self, given: Any) -> Any:
+        is_fraction = _is_number(given) and given % 1
+        return super().accept(onto_ends(float(given), self.low, self.high).item() if is_fraction else given)
 
 
 class Integer(Number):
@@ -236,6 +240,8 @@ class Permutation(Variable):
 
     def accept(self, given: Any) -> Any:
         order = _items(given, self.width, "items")
+        written = dict(zip(map(repr, self._literals), self.items, strict=True))  # as a design's text has them
+        order = [written.get(repr(each), each) for each in order]
         if missing := [item for item in self.items if item not in order]:
             raise UserError(f"lacks {missing[0]!r}. Give each item of {self!r:.80} once")
         return order

@@ -14,6 +14,11 @@ def write_rows(file: IO[str], rows: Iterable[Iterable[Any]]) -> None:
     csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
 
 
+def unescaped(cell: str) -> str:
+    """The text that `write_rows` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def _cell(value: Any) -> Any:
     """A leading apostrophe disarms what would be a formula, and a missing number is an empty cell."""
     if isinstance(value, str):

@@ -28,6 +28,11 @@ def test_a_callback_sees_the_run_so_far_and_stops_it():
     assert result.texts == optimize(LINE, "nsga2", pop_size=8, evaluations=24).texts
 
 
+@pytest.mark.parametrize(("answer", "evaluations"), [(np.True_, 8), (12, 60), ("noted", 60), (np.ones(2), 60)])
+def test_only_true_stops_a_run(answer, evaluations):
+    assert optimize(LINE, "nsga2", callback=lambda so_far: answer, **SMALL).evaluations == evaluations
+
+
 def test_a_run_that_its_callback_stopped_goes_on_from_its_checkpoint(tmp_path):
     optimize(LINE, "nsga2", callback=lambda so_far: True, checkpoint=tmp_path / "run.npz", **SMALL)
     resumed = optimize(LINE, "nsga2", checkpoint=tmp_path / "run.npz", **SMALL)

@@ -177,3 +177,14 @@ def test_mistakes_are_refused_at_once_with_the_fix(mistake, advice):
 def test_a_call_with_a_whole_row_says_what_to_write():
     with pytest.raises(UserError, match=r"program\(\*row\)"):
         untyped().space.parse("a + b")(ROWS[0])
+
+
+def test_sets_give_the_same_problem_in_every_process():
+    def described(kind):
+        return ProgramProblem(
+            functions=kind([operator.add, operator.mul]), inputs=1, constants=kind("abcde")
+        ).describe()
+
+    assert described(set) == described(list)
+    with pytest.raises(UserError, match="no order"):
+        ProgramProblem(functions=[operator.add], inputs={"x", "y"})

@@ -205,6 +205,11 @@ def test_names_that_clash_keep_their_columns():
         (lambda: FunctionProblem(variables={"a": (0, 1)}), "Real(low, high)"),
         (lambda: FunctionProblem(variables=[Real(0, 1)]), "dictionary"),
         (lambda: vessel(bounds=[(0, 1)]), "either"),
+        (lambda: vessel(lambda radius, plates: (1, 2)), "one argument, the candidate, not (radius, plates)"),
+        (lambda: FunctionProblem(bounds=[(0, 1)], objectives={"a": "min", "b": "max"}), "maximize=[False, True]"),
+        (lambda: FunctionProblem(bounds=[(0, 1)], objectives={"a", "b"}), "must be a list"),
+        (lambda: vessel(maximize=[1]), "one for each of 2"),
+        (lambda: vessel(maximize={"cost": True, "mas": False}), "by name: ['cost', 'mass']"),
         (lambda: vessel(equalities=["cost"]), "its own name"),
         (lambda: vessel(equalities=[len]), "names or number"),
         (lambda: start(vessel(), initial=[KNOWN | {"radius": 5}]), "radius is 5, outside its bounds"),
@@ -223,6 +228,12 @@ def test_names_that_clash_keep_their_columns():
 def test_mistakes_are_refused_with_the_fix(mistake, message):
     with pytest.raises(UserError, match=re.escape(message)):
         mistake()
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_directions_and_references_go_by_name(kind):
+    cost, mass = vessel(maximize=kind({"mass": True, "cost": False}), reference=kind({"mass": 0, "cost": 9})).objectives
+    assert (cost.maximize, cost.reference, mass.maximize, mass.reference) == (False, 9, True, 0)
 
 
 def test_an_initial_design_comes_back_exactly():

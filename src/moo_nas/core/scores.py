@@ -97,7 +97,8 @@ def in_order(scored: Any, names: Sequence[str]) -> Any:
         return scored
     if not set(labels) >= set(names):
         error = ShapeError if len(labels) > 1 else UserError
-        raise error(f"the scores are named {labels}, but the problem needs {list(names)}")
+        advice = ". Name the objectives: objectives=[...]" * (names[0] == "f1" and "f1" not in labels)
+        raise error(f"the scores are named {labels}, but the problem needs {list(names)}{advice}")
     return [scored[name] for name in names] if isinstance(scored, Mapping) else scored[list(names)]
 
 

@@ -66,5 +66,6 @@ class Callback:
         return self.looked + 1 + self.looked // 100 if self.wants_stop else math.inf
 
     def look(self, evaluations: int) -> None:
-        self.looked = evaluations
-        self.reason = "the callback asked for it" if self.wants_stop and self.wants_stop() else ""
+        """Only True stops the run: a callback may end with a call that returns a figure or a count."""
+        self.looked, answer = evaluations, self.wants_stop and self.wants_stop()
+        self.reason = "the callback asked for it" if answer is True or answer is np.True_ else ""

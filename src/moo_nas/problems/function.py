@@ -1,5 +1,7 @@
 """A problem from a plain function."""
 
+import contextlib
+import inspect
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
@@ -26,8 +28,8 @@ class FunctionProblem(Problem):
     the objective values, by name or in order.
 
     `objectives` is their number, their names or `Objective`s. They are minimised unless `maximize` says otherwise,
-    for all or for each. `reference` is the hypervolume's reference point. `semantics` returns `cases` outputs, for
-    the semantic variants. For `ask` and `tell`, leave `function` out.
+    for all or for each, in order or by name. `reference` is the hypervolume's reference point. `semantics` returns
+    `cases` outputs, for the semantic variants. For `ask` and `tell`, leave `function` out.
 
     `constraints` must not exceed 0, and `equalities` must be within `tolerance` of 0. Each is the names or the number
     of further values that `function` returns, in that order, or else a function of its own.
@@ -54,8 +56,8 @@ class FunctionProblem(Problem):
         bounds: Sequence[tuple[float, float]] | None = None,
         grammar: str | Path | None = None,
         objectives: int | Sequence[str | Objective] = 2,
-        maximize: bool | Sequence[bool] = False,
-        reference: float | Sequence[float] | None = None,
+        maximize: bool | Sequence[bool] | Mapping[str, bool] = False,
+        reference: float | Sequence[float] | Mapping[str, float] | None = None,
         constraints: Constraints = None,
         equalities: Constraints = None,
         tolerance: float = EQUALITY_TOLERANCE,
@@ -69,6 +71,9 @@ class FunctionProblem(Problem):
         for name, each in {"function": function, "semantics": semantics, "free": free}.items():
             if not (each is None or callable(each)):
                 raise UserError(f"A FunctionProblem's {name} must be a function, not {each!r:.60}.")
+        _check_arguments(
+            function=function, constraints=constraints, equalities=equalities, semantics=semantics, free=free
+        )
         if not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
             raise UserError(f"tolerance must be a number of at least 0, such as 1e-4, not {tolerance!r}.")
         self.space, self.objectives = _space(variables, bounds, grammar), _objectives(objectives, maximize, reference)
@@ -183,6 +188,18 @@ def _as_rows(returned: Any, count: int, what: str) -> Floats:
     )
 
 
+def _check_arguments(**functions: Any) -> None:
+    for what, function in functions.items():
+        if inspect.isfunction(function):
+            try:
+                (signature := inspect.signature(function, follow_wrapped=False)).bind(None)
+            except TypeError:
+                raise UserError(
+                    f"The problem's {what} must take one argument, the candidate, not {signature}.\n"
+                    "Wrap yours, as in lambda design: yours(**design), or lambda x: yours(*x)."
+                ) from None
+
+
 def _constraints(given: Any, what: str, letter: str) -> tuple[Function | None, tuple[str, ...]]:
     """Their own function, or their names."""
     if given is None or callable(given):
@@ -215,14 +232,29 @@ def _objectives(given: Any, maximize: Any, reference: Any) -> list[Objective]:
         given = [f"f{number + 1}" for number in range(given)]
     elif isinstance(given, numbers.Number) or given is None:
         raise UserError(f"objectives must be their names, or a whole number from 1 to {MAX_OBJECTIVES}, not {given!r}.")
-    names = [given] if isinstance(given, str | Objective) else list(given)
-    try:
-        directions, references = (np.broadcast_to(each, len(names)).tolist() for each in (maximize, reference))
-    except ValueError:
-        raise UserError(f"maximize and reference need one value, or one for each of {len(names)} objectives.") from None
-    objectives = []
-    for name, direction, point in zip(names, directions, references, strict=True):
-        own = name if isinstance(name, Objective) else Objective(name)
+    elif isinstance(given, Mapping | set | frozenset):
+        raise UserError(
+            f"objectives must be a list, not {given!r:.60}.\n"
+            'Give the directions apart, as in objectives=["cost", "yield"], maximize=[False, True].'
+        )
+    listed = [given] if isinstance(given, str | Objective) else given
+    plain = [each if isinstance(each, Objective) else Objective(each) for each in listed]
+    names, objectives = [each.name for each in plain], []
+    directions, references = _for_each(maximize, names, "maximize"), _for_each(reference, names, "reference")
+    for own, direction, point in zip(plain, directions, references, strict=True):
         direction = own.maximize or (bool(direction) if direction in (0, 1) else direction)
         objectives.append(replace(own, maximize=direction, reference=point if own.reference is None else own.reference))
     return objectives
+
+
+def _for_each(given: Any, names: list[str], what: str) -> list[Any]:
+    """From one value for all the objectives, or from theirs in order or by name."""
+    is_named = isinstance(given, Mapping) or (hasattr(given, "keys") and set(given.keys()) & set(names))
+    with contextlib.suppress(KeyError, ValueError):
+        values = np.array([given[name] for name in names] if is_named else given)
+        if values.shape in ((), (len(names),)):
+            return list(np.broadcast_to(values, len(names)).tolist())
+    raise UserError(
+        f"{what} needs one value, or one for each of {len(names)} objectives, in order or by name: {names}.\n"
+        f"It is {given!r:.60}."
+    )

@@ -86,6 +86,8 @@ def _names(inputs: Any) -> list[str] | None:
         return None
     if isinstance(inputs, int | np.integer) and inputs >= 0:
         return [f"x{number}" for number in range(inputs)]
+    if isinstance(inputs, set | frozenset):
+        raise UserError("inputs must be a list, since a set has no order and a program takes them in order.")
     names = (
         inputs.replace(",", " ").split() if isinstance(inputs, str) else list(inputs) if np.iterable(inputs) else [0]
     )

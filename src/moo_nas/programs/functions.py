@@ -213,7 +213,7 @@ def _entries(given: Any, what: str, kind: Any) -> list[Any]:
     """A list, or a dictionary by name, with each item as a `kind`."""
     if isinstance(given, str) or not np.iterable(given):
         raise UserError(f"{what} must be a list, or a dictionary by name, not {given!r:.60}.")
-    entries = []
+    entries, given = [], sorted(given, key=repr) if isinstance(given, set | frozenset) else given  # so that runs repeat
     for name, item in given.items() if isinstance(given, Mapping) else (("", item) for item in given):
         entry = item if isinstance(item, kind) or (kind is Constant and isinstance(item, Ephemeral)) else kind(item)
         if not (isinstance(entry.weight, numbers.Real) and 0 <= float(entry.weight) < np.inf):

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import inspect
 import pkgutil
+import re
 import runpy
 import sys
 from collections.abc import Mapping
@@ -146,6 +147,8 @@ def problem_source(name: str) -> tuple[str, Any]:
     """The usual spelling of a problem's name, and the class, function or object behind it."""
     if known := registry.problems.find(name):
         return known, registry.problems[known]
+    if sized := re.fullmatch(r"((?:dtlz|wfg)\d)-m\d+", name.lower()):
+        return sized[0], registry.problems[sized[1]]
     if name.rpartition(":")[0].lower() == "pymoo":
         return name.lower(), pkgutil.resolve_name("moo_nas.problems.pymoo:PymooProblem")
     if script_of(name):

@@ -20,6 +20,8 @@ On = Annotated[
     ),
 ]
 _TABLES = {"set": "KEY=VALUE", "sweep": "KEY=A,B"}
+_LISTS = ("algo", "repr", "problem", "objectives")
+"""Given twice, these flags add up."""
 
 
 def benchmark(
@@ -48,6 +50,7 @@ def benchmark(
     from moo_nas.study.api import run_study
 
     given = {name: value for name, value in flags.items() if value not in (None, False)}
+    given |= {name: ",".join(given[name]) for name in _LISTS if name in given}
     given |= {name: pairs(f"--{name}", given[name]) for name in _TABLES if name in given}
     if dry_run:
         return summary.show_plan(grids_of(file, given), out, workers, accept_edits, force)
@@ -62,7 +65,7 @@ def benchmark(
 
 def _flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
     """Values go to `StudyGrid` as text, which converts them as it does a study file's."""
-    kind: Any = list[str] if field.name in _TABLES else bool if field.type is bool else str
+    kind: Any = list[str] if field.name in (*_TABLES, *_LISTS) else bool if field.type is bool else str
     shape = (
         "N"
         if "int" in str(field.type) or "float" in str(field.type)

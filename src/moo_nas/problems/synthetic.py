@@ -37,12 +37,14 @@ class Synthetic(CompiledProblem):
 
     @classmethod
     def load(cls, name: str, preset: str, **settings: Any) -> Problem:
-        size = Size.of(settings)
+        """A name such as `dtlz2-m5` gives the number of objectives, so that one study can hold several sizes."""
+        function, _, objectives = name.partition("-m")
+        size = Size.of(settings | ({"objectives": objectives} if objectives else {}))
         if size.position and not name.startswith("wfg"):
             raise UserError(f"Only the WFG functions take the setting position. Leave it out for {name}.")
         families: dict[str, Any] = {"zdt": ZdtProblem, "dtlz": DtlzProblem, "wfg": WfgProblem}
-        problem: Problem = families[name[:-1]](name, size)
-        problem.preset = preset
+        problem: Problem = families[function[:-1]](function, size)
+        problem.name, problem.preset = name, preset
         return problem
 
     def true_front(self) -> Floats:

@@ -33,6 +33,14 @@ def test_one_run_shows_its_front_with_the_choice_marked(run, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_repeated_flags_add_up_and_a_test_function_comes_in_several_sizes(run):
+    line = "benchmark --algo nsga2 --algo random --problem dtlz2 --problem DTLZ2-m5 --evaluations 100 --workers 1"
+    status, output, _ = run(f"{line} --out study")
+    assert status == 0
+    assert (output.count("\nnsga2 "), output.count("\nrandom "), output.count("dtlz2-m5 ")) == (2, 2, 1)
+    assert "f5" in Path("study/fronts.csv").read_text().partition("\n")[0]
+
+
 def test_from_a_users_table_to_new_labels(run, tmp_path):
     table = load_breast_cancer(as_frame=True).frame.iloc[:, -6:].rename(columns={"worst symmetry": "=1+1"})
     table.to_csv("<script>.csv", index=False)

@@ -204,9 +204,9 @@ def test_each_run_has_its_log_beside_its_record(study, tmp_path):
         optimize("zdt1", "nsga2", pop_size=10, evaluations=200),
     )
     assert list(log) == list(alone.log)
-    study(runs=1, evaluations=5001)
-    study(runs=1, evaluations=5002, log=True)
-    assert sorted(path.name for path in tmp_path.glob("runs/*/*.csv")) == ["seed1-200.log.csv", "seed1-5002.log.csv"]
+    study(runs=1, evaluations=2001)
+    study(runs=1, evaluations=2002, log=True)
+    assert sorted(path.name for path in tmp_path.glob("runs/*/*.csv")) == ["seed1-200.log.csv", "seed1-2002.log.csv"]
     assert list(log["f2"]) == pytest.approx(list(alone.log["f2"]))
 
 

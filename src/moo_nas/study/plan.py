@@ -27,6 +27,8 @@ from moo_nas.study.problems import Loaded, Problems
 from moo_nas.study.repeat import command_for
 
 MOST_CELLS = 10_000
+WRITTEN_IF_COMPILED = 2_000
+"""The largest budget whose log is written without asking. Writing a row costs several times as much as scoring it."""
 _AS_SETTINGS = {"grammar": "ge.grammar", "preselect": "surrogate.preselect"}
 """Flags that are short for a setting."""
 
@@ -104,7 +106,8 @@ class StudyPlan:
         wanted = self._keys(bare, [*offered, *_AS_SETTINGS.values()])
         settings = {key: value for key, value in offered.items() if key in wanted}
         configuration = _checked(resolver(settings=settings))
-        resolver = partial(resolver, settings=settings, log=at.log or None)
+        log = configuration.budget <= WRITTEN_IF_COMPILED if isinstance(loaded.problem, CompiledProblem) else None
+        resolver = partial(resolver, settings=settings, log=at.log or log)
         used = {*wanted, *taken, *(flag for flag, key in _AS_SETTINGS.items() if key in wanted)}
         used |= StudyGrid.names() - {*OF_PROBLEM, *_AS_SETTINGS}
         self._used |= used

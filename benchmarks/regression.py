@@ -27,9 +27,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tables import write_table
 
+import moo_nas
+from moo_nas.estimator import GPRegressor
+
 PAGE = "regression"
 EQUATIONS, EQUATION_ROWS = 30, 300
-ENGINES = ["nsga2", "spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "ga", "random"]
+EVALUATIONS = 10_000
+ENGINES = "nsga2 spea2 pesa2 dbea smsemoa emoea paes moead ibea nsga3 ga nsga2+ssc nsga2+sdo moead+sno random"
+METHODS = [(engine, "tree") for engine in ENGINES.split()]
+METHODS += [(engine, representation) for representation in ("lgp", "ge") for engine in ("nsga2", "random")]
 OPERON = {
     "allowed_symbols": "add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable",
     "optimizer_iterations": 3,
@@ -95,15 +101,13 @@ def measured(model, name, seed):
 
 @functools.cache
 def warm_up():
-    from moo_nas.estimator import GPRegressor
-
     GPRegressor(random_state=0).fit(*sample(next(iter(equations())), 50, 0))
-    return GPRegressor
 
 
 @cached
 def ours(name, seed):
-    model = warm_up()(random_state=seed)
+    warm_up()
+    model = GPRegressor(random_state=seed)
     found = measured(model, name, seed) | {"nodes": model.n_nodes_, "formula": model.formula_}
     return found | {"sympy": len(list(sympy.preorder_traversal(sympy.sympify(model.formula_))))}
 
@@ -171,6 +175,59 @@ def beside_operon():
     write_table(PAGE, "operon", rows)
 
 
+@cached
+def searched(engine, representation, name, seed):
+    """The held-out error of a run's choice, as `benchmark` reports it."""
+    path = ARGUMENTS.folder / f"{name}.tsv.gz"
+    if name in equations():
+        table, target = sample(name, 400, seed)
+        pd.DataFrame(table).add_prefix("x").assign(target=target).to_csv(
+            path := ARGUMENTS.cache / "law.csv", index=False
+        )
+    problem = moo_nas.get_problem(path, target="target", task="regression")
+    choice = moo_nas.optimize(problem, engine, representation, evaluations=EVALUATIONS, seed=seed + 1).select()
+    return choice.test_values
+
+
+def engines():
+    @functools.cache
+    def errors(engine, representation):
+        found = runs(
+            functools.partial(searched, engine, representation), [*sets(), *equations()], ARGUMENTS.splits or 2
+        )
+        return found.assign(nrmse=found["nrmse"].clip(1e-6, 1)).groupby("name")["nrmse"].mean()
+
+    rows = []
+    for engine, representation in METHODS:
+        own, sampled = errors(engine, representation), errors("random", representation)
+        row = {"Engine": engine, "Representation": representation}
+        for data, names in (("Sets", sets()), ("Equations", list(equations())), ("All", own.index)):
+            gaps = (sampled - own)[names].round(6)
+            row[f"{data}: error"] = f"{own[names].mean():.3f}"
+            record = f"{(gaps > 0).sum()}-{(gaps < 0).sum()}"
+            row[f"{data}: wins-losses, p"] = f"{record}, {wilcoxon(gaps).pvalue:.1g}" if gaps.any() else ""
+        rows.append(row)
+    write_table(PAGE, "engines", rows)
+
+
+def timings():
+    """On the first problem of Friedman (1991), with noise."""
+
+    def seconds(rows):
+        random = np.random.default_rng(0)
+        table = random.uniform(size=(rows, 10))
+        target = (
+            10 * np.sin(np.pi * table[:, 0] * table[:, 1]) + 20 * (table[:, 2] - 0.5) ** 2 + table[:, 3:5] @ [10, 5]
+        )
+        model, started = GPRegressor(random_state=0), time.process_time()
+        model.fit(table, target + random.normal(0, 1, rows))
+        return f"{time.process_time() - started:.2f}"
+
+    warm_up()
+    rows = [{"Rows": f"{10**power:,}", "Seconds": seconds(10**power)} for power in range(2, 7)]
+    write_table(PAGE, "timings", rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part")
@@ -180,4 +237,4 @@ if __name__ == "__main__":
     ARGUMENTS = parser.parse_args()
     ARGUMENTS.cache.mkdir(parents=True, exist_ok=True)
     logging.disable(logging.WARNING)
-    {"srbench": srbench, "operon": beside_operon}[ARGUMENTS.part]()
+    {"srbench": srbench, "operon": beside_operon, "engines": engines, "timings": timings}[ARGUMENTS.part]()

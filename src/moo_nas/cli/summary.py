@@ -86,7 +86,7 @@ def _fit(method: MethodRecord) -> str:
     """The command that learns the best model from a method's table."""
     assert method.source
     own = {key.rpartition(".")[2]: value for key, value in method.source["settings"].items()}
-    flags = [word for name in ("target", "positive") if name in own for word in (f"--{name}", str(own[name]))]
+    flags = [word for name in ("target", "task", "positive") if name in own for word in (f"--{name}", str(own[name]))]
     return shlex.join(["moo-nas", "fit", method.problem, *flags, "--out", "model"])
 
 

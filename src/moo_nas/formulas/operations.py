@@ -3,6 +3,8 @@
 The interpreter, the parser, `table.functions`, tidying and every export read it from here. A function must be total:
 finite inputs never raise. Truth is 1 or 0, and any value above 0 counts as true.
 
+If it has a pole, say where in `bound` of regression/tape.py, so that regression keeps clear of it.
+
 An entry gives its code, its name, and the function in three forms: kernel, NumPy and SymPy. "aq" is a good model.
 """
 

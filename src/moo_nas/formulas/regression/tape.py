@@ -77,7 +77,8 @@ def record(tapes: Any, nodes: Any, length: int, bounds: Any) -> None:
     tape.count = 1
     for position in range(len(sketch)):
         node, out = sketch[position], tape.sums[position]
-        op, a, b = node["op"] + 0, tape.sums[node["inputs"][0]], tape.sums[node["inputs"][1]]
+        op = node["op"] + 0  # in 64 bits, or each callee would be compiled twice
+        a, b = tape.sums[node["inputs"][0]], tape.sums[node["inputs"][1]]
         if op in (SUM, SUB):
             _mix(out, 1.0, a, 1.0 if op == SUM else -1.0, b)
             continue
@@ -154,7 +155,7 @@ def _product(tape: Tape, a: Floats, a_power: int, b: Floats, b_power: int) -> tu
     for base in range(1, count):
         if powers[base] == 0:
             continue
-        power, raised = abs(powers[base] + 0), base
+        power, raised = abs(powers[base]), base
         for exponent in range(2, min(power, MAX_POWER) + 1):
             op, other = (SQUARE, NONE) if exponent == 2 else (MUL, raised)
             raised = _step(tape, op, base, other, float(exponent)) if raised != NONE else NONE

@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import sympy
+from scipy.stats import wilcoxon
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
@@ -193,7 +194,7 @@ def engines():
     @functools.cache
     def errors(engine, representation):
         found = runs(
-            functools.partial(searched, engine, representation), [*sets(), *equations()], ARGUMENTS.splits or 2
+            functools.partial(searched, engine, representation), [*sets(), *equations()], ARGUMENTS.splits or 1
         )
         return found.assign(nrmse=found["nrmse"].clip(1e-6, 1)).groupby("name")["nrmse"].mean()
 

@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 from moo_nas import get_problem, optimize
-from moo_nas.formulas.algebra import outputs, snapped, tidy, weighted_sum
+from moo_nas.formulas.algebra import _line, outputs, snapped, tidy_parts, weighted_sum
 from moo_nas.formulas.operations import CONSTANTS, USUAL, vocabulary
 from moo_nas.formulas.scaled import ScaledVocabulary
 from moo_nas.programs.program import Program
 
 FEATURES = np.random.default_rng(0).normal([0, 1.518, 19_500, 3e-5], [1, 0.003, 30, 1e-5], (200, 4))
 SPACE = ScaledVocabulary(list("abcd"), USUAL, CONSTANTS, FEATURES)
+
+
+def tidy(formula):
+    return SPACE.parse(formula.fold(_line).text or "0")
 
 
 def test_a_scaled_leaf_is_spelt_out_to_the_same_bits():
@@ -38,7 +42,7 @@ def test_a_size_counts_the_nodes_of_the_solution_as_shown():
 
 def test_tidying_gives_up_on_a_value_that_doubles():
     text = "$1 = a * b; " + "".join(f"${step + 1} = ${step} * ${step}; " for step in range(1, 200)) + "$200"
-    assert tidy(SPACE.parse(text)) == SPACE.parse(text)
+    assert 0 < len(tidy_parts(SPACE.parse(text))) < 15
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from moo_nas.programs.program import CONSTANT, Program, nodes_of
 
 FOLDS = 4
 FIRST_EVALUATIONS, FIRST_ROWS = 6000, 512
-"""Of each fold's first search."""
+"""Of each fold's first search. With fewer rows it has time for more evaluations, up to four times as many."""
 FEW_ROWS, MANY_ROWS = 128, 1024
 """Of a long search for a law, and of a short one for weak effects in noise."""
 CLEAN = 0.01
@@ -87,21 +87,21 @@ class Committee:
         folds = shuffled_folds(np.zeros(len(self.rows), np.int64), self.groups, min(FOLDS, cases), self.seed)
         parts = ((self.rows[known], self.rows[new]) for known, new in folds)
         ridge = np.array([self._squared_error(_ridge(known, new.features), new) for known, new in parts])
-        members = self._search(folds, self._samples(folds, FIRST_ROWS), min(evaluations, FIRST_EVALUATIONS))
+        samples = self._samples(folds, FIRST_ROWS)
+        spent = min(evaluations, FIRST_EVALUATIONS * FIRST_ROWS // max(len(samples[0]), FIRST_ROWS // 4))
+        members = self._search(folds, samples, spent)
 
         def unexplained() -> float:
             return min(_left_out_error(members, ridge), float(ridge.mean()))
 
         def is_worth_more(doubt: float) -> bool:
-            return evaluations > FIRST_EVALUATIONS and not self._exact() and len(self.rows) > doubt * unexplained()
+            return evaluations > spent and not self._exact() and len(self.rows) > doubt * unexplained()
 
         if is_worth_more(WORTH_MORE / 2) and unexplained() < max(CLEAN, ridge.mean() / 2):
             first, *others = self._samples(folds, FEW_ROWS)
             members += self._search(folds, [first, *map(_relative, others)], evaluations)
-        if is_worth_more(WORTH_MORE) and unexplained() > CLEAN:
-            samples = self._samples(folds, MANY_ROWS)
-            budget = evaluations * FEW_ROWS // (2 * max(len(samples[0]), FEW_ROWS))
-            members += self._search(folds, samples, max(budget, FIRST_EVALUATIONS))
+        if is_worth_more(WORTH_MORE) and unexplained() > CLEAN and len(folds[0].training) > FIRST_ROWS:
+            members += self._search(folds, self._samples(folds, MANY_ROWS), max(spent, evaluations // 10))
         return self._judged(members, ridge)
 
     def _samples(self, folds: Sequence[Fold], most: int) -> list[Rows]:

@@ -74,15 +74,8 @@ def at_least(formula: Program, threshold: float) -> Program:
     return Program(np.concatenate([formula.nodes, tail], dtype=NODE), formula.vocabulary)
 
 
-def tidy(formula: Program) -> Program:
-    """A formula of standardised leaves in fewer nodes. It is the same up to a factor, a shift and rounding."""
-    text = formula.fold(_line).text
-    shorter = formula.vocabulary.parse(text) if text and len(text) < _LONGEST else formula
-    return min(shorter, formula, key=len)
-
-
 def tidy_parts(formula: Program) -> set[str]:
-    """The text of every part of the formula that varies, tidied likewise."""
+    """The text of each part that varies, for standardised leaves. It is shorter, up to a factor, shift and rounding."""
     parts: list[_Line] = []
 
     def visit(operation: Operation, inputs: list[_Line], values: list[float]) -> _Line:

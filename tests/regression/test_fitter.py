@@ -54,6 +54,14 @@ def test_what_could_meet_a_pole_or_run_wild_is_left_out(sketch):
     assert not any(word in str(fitted(sketch, A + C + NOISE)) for word in ("/", "("))
 
 
+@pytest.mark.parametrize("sketch", ["cos(flag)", "exp(2 * flag + 1)", "flag * flag", "max(flag, 0.5)"])
+def test_a_function_of_a_flag_is_the_flag(sketch):
+    table = (TABLE[:, 2:3] > 0) * 1.0
+    rows = Rows(table, 3 * table[:, 0], np.ones(70))
+    space = Sketches(["flag"], FUNCTIONS, rows, Limits(box_around(table, ["flag"]), 50))
+    assert str(space.unpack(space.parse(sketch).nodes)) == "3 * flag"
+
+
 def test_the_error_is_that_of_fits_without_each_row():
     target, weights = A * B + C + NOISE, RANDOM.uniform(0.5, 2, 70)
     design, errors = np.column_stack([np.ones(70), A * B, C, D]), []

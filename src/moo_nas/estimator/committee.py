@@ -154,7 +154,7 @@ class Committee:
         known, box = self.rows[self.random.permutation(len(self.rows))[:_MOST_JUDGED]], self.limits.box
         rows, one, other = self.random.choice(len(known), (3, _PROBES), p=known.weights / known.weights.sum())
         probes = known.features[rows] + _REACH * (known.features[one] - known.features[other])
-        is_flag = np.all((known.features == 0) | (known.features == 1), axis=0)
+        is_flag = (box[:, 0] == 0) & (box[:, 1] == 1)
         probes = np.where(is_flag, known.features[rows], np.clip(probes, box[:, 0], box[:, 1]))
         weights = np.concatenate([known.weights / known.weights.sum(), np.full(_PROBES, 1 / _PROBES)])
         return np.vstack([known.features, probes]), weights

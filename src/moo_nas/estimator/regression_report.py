@@ -1,5 +1,6 @@
 """What `moo-nas fit` says and writes about a regression, in words that a reader outside the field can follow."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from moo_nas.analysis.resampling import bootstrapped
 from moo_nas.core.arrays import Floats
 from moo_nas.estimator.regression_assessment import FORMULA, PEERS, RegressionAssessment
 from moo_nas.estimator.report import importance_parts, method_text, usage_parts, write_fit
+from moo_nas.formulas.algebra import rounded
 from moo_nas.formulas.export.features import meaning
 from moo_nas.output.wording import counted, listed
 
@@ -35,8 +37,8 @@ class RegressionReport:
     def conclusion(self) -> str:
         scores = self.scores[FORMULA]
         return (
-            f"Expect the formula to predict {self.table.target!r} with an R2 of {_ranged(scores['r2'], '.3f').text}, "
-            f"and to be off by {scores['mae'].value:.3g} on average."
+            f"Expect the formula to predict {self.table.target!r} with an R2 of {_ranged(scores['r2']).text}, "
+            f"and to be off by {_amount(scores['mae'].value)} on average."
         )
 
     def summary(self) -> tuple[list[str], list[list[Any]]]:
@@ -85,8 +87,9 @@ class RegressionReport:
         least, median, greatest = np.quantile(table.numbers, [0, 0.5, 1])
         return [
             Text(
-                f"{table.name} has {table.size:,} rows with a {table.target!r}, which runs from {least:.4g} to "
-                f"{greatest:.4g}, with a median of {median:.4g} and a standard deviation of {table.numbers.std():.4g}. "
+                f"{table.name} has {table.size:,} rows with a {table.target!r}, which runs from {_amount(least)} to "
+                f"{_amount(greatest)}, with a median of {_amount(median)} and a standard deviation of "
+                f"{_amount(table.numbers.std())}. "
                 f"The search could use {counted(table.frame.shape[1], 'column')}: {listed(list(table.frame), 30)}."
             )
         ]
@@ -95,7 +98,9 @@ class RegressionReport:
         rows = []
         for feature in self.model.encoder.features:
             known = self.model.ranges[feature["column"]].quantiles if feature["take"] == "value" else []
-            rows.append([feature["name"], meaning(feature), f"{known[0]:.4g} to {known[-1]:.4g}" if known else ""])
+            rows.append(
+                [feature["name"], meaning(feature), f"{_amount(known[0])} to {_amount(known[-1])}" if known else ""]
+            )
         folds = [[Shown(number, str(number)), Code(each)] for number, each in enumerate(self.found.formulas, 1)]
         return [
             Text(f"{self.table.target} = {self.model}", "code"),
@@ -117,13 +122,15 @@ class RegressionReport:
     def _expectations(self) -> list[Part]:
         errors, target = self.errors, self.table.target
         rows = [
-            [MEASURES[key][0], *(Shown(value, f"{value:.4g}") for value in each[:3]), MEASURES[key][1]]
+            [MEASURES[key][0], *(Shown(value, _amount(value)) for value in each[:3]), MEASURES[key][1]]
             for key, each in self.scores[FORMULA].items()
         ]
         low, high = np.quantile(errors.truth - errors.predicted, [0.05, 0.95])
         return [
             Table("scores", "Scores on left-out rows.", ["measure", "score", "95% from", "to", "meaning"], rows),
-            Text(f"In nine of ten left-out rows, the truth less the prediction lay between {low:.3g} and {high:.3g}."),
+            Text(
+                f"In 90% of left-out rows, the truth less the prediction was between {_amount(low)} and {_amount(high)}."
+            ),
             Plot(
                 "predictions",
                 "Each left-out row's true value against its prediction. Exact ones lie on the diagonal.",
@@ -145,9 +152,9 @@ class RegressionReport:
         rows = [
             [
                 name,
-                _ranged(scores["r2"], ".3f"),
-                *(_ranged(scores[key], ".3g") for key in ("rmse", "mae")),
-                _ranged(gaps[name], "+.3f") if name in gaps else Shown(0.0, ""),
+                _ranged(scores["r2"]),
+                *(_ranged(scores[key], _amount) for key in ("rmse", "mae")),
+                _ranged(gaps[name], "{:+.3f}".format) if name in gaps else Shown(0.0, ""),
             ]
             for name, scores in self.scores.items()
         ]
@@ -164,7 +171,7 @@ class RegressionReport:
     def _front(self) -> list[Part]:
         front = self.found.regressor.front_
         rows = [
-            ["*" * selected, Shown(size, str(size)), Shown(rmse, f"{rmse:.3g}"), Code(formula)]
+            ["*" * selected, Shown(size, str(size)), Shown(rmse, _amount(rmse)), Code(formula)]
             for selected, size, rmse, formula in front[["selected", "size", "rmse", "formula"]].to_numpy().tolist()
         ]
         return [
@@ -176,5 +183,10 @@ class RegressionReport:
         ]
 
 
-def _ranged(estimate: Estimate, form: str) -> Shown:
-    return Shown(estimate.value, f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})")
+def _amount(value: float) -> str:
+    """In the target's units, to four digits."""
+    return f"{rounded(value, 4):,.10g}"
+
+
+def _ranged(estimate: Estimate, shown: Callable[[float], str] = "{:.3f}".format) -> Shown:
+    return Shown(estimate.value, f"{shown(estimate.value)} ({shown(estimate.low)} to {shown(estimate.high)})")

@@ -53,7 +53,7 @@ _COLUMNS = _VALUES + 2 * MAX_STEPS
 
 _WORK = np.dtype(
     [
-        ("tape", TAPE),
+        ("tape", TAPE),  # First, so that it has the record's own address.
         ("rows", "i8"),
         ("centre", "f8"),  # The target's mean and deviation.
         ("spread", "f8"),
@@ -111,11 +111,8 @@ class Fitter(NamedTuple):
         memory = aligned(_WORK.itemsize // 8)
         work = memory.view(_WORK)[0]
         work["rows"], work["centre"], work["spread"] = rows, centre, spread
-        work["iterations"], work["node_cost"], work["doubt"] = (
-            limits.iterations,
-            limits.node_cost,
-            max(limits.doubt, EXACT),
-        )
+        work["iterations"], work["node_cost"] = limits.iterations, limits.node_cost
+        work["doubt"] = max(limits.doubt, EXACT)
         clear(work["tape"])
         return Fitter(memory, table, np.ascontiguousarray(limits.box), centre, spread, limits.max_size)
 

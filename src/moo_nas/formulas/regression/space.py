@@ -87,6 +87,7 @@ def box_around(features: Floats, columns: Sequence[str]) -> Floats:
     """(columns, 3): the bounds within which formulas must be safe, and factors that bring each column near 1.
 
     The bounds lie beyond the values seen, by more the fewer rows there are. They do not cross zero.
+    Only a column of zeros and ones has just those bounds.
     """
     low, high = features.min(axis=0), features.max(axis=0)
     if (sizes := np.maximum(-low, high)).max() > MAX_VALUE:
@@ -95,6 +96,8 @@ def box_around(features: Floats, columns: Sequence[str]) -> Floats:
     lower, higher = low - share * (high - low), high + share * (high - low)
     lower = np.where(low >= 0, np.maximum(lower, low / (1 + 4 * share)), lower)
     higher = np.where(high <= 0, np.minimum(higher, high / (1 + 4 * share)), higher)
+    is_flag = np.all((features == 0) | (features == 1), axis=0)
+    lower, higher = np.where(is_flag, 0, lower), np.where(is_flag, 1, higher)
     usual = np.abs(features).mean(axis=0).tolist()
     return np.column_stack(
         [lower, higher, [1 if 0.3 < size < 12 or size < 1e-100 else rounded(2 / size, 1) for size in usual]]

@@ -121,6 +121,21 @@ def _is_number(tape: Tape, weights: Floats) -> bool:
 
 
 @inner_kernel
+def _has_two_values(tape: Tape, weights: Floats) -> bool:
+    """Whether a sum varies with one column of zeros and ones at most. Any function of it is then a line."""
+    terms = 0
+    for position in range(1, tape.count):
+        terms += (weights[position] != 0) * (1 if _is_flag(tape, position) else 2)
+    return terms < 2
+
+
+@inner_kernel
+def _is_flag(tape: Tape, position: int) -> bool:
+    step = tape.steps[position]
+    return bool(step["op"] == COLUMN and step["low"] == 0 and step["high"] == 1)
+
+
+@inner_kernel
 def _factored(tape: Tape, weights: Floats) -> tuple[int, float]:
     """A sum as a step and a factor. Its first term needs no constant, and is positive if any is."""
     first, best = ONE, 0
@@ -155,6 +170,7 @@ def _product(tape: Tape, a: Floats, a_power: int, b: Floats, b_power: int) -> tu
     for base in range(1, count):
         if powers[base] == 0:
             continue
+        powers[base] = min(powers[base], 1) if _is_flag(tape, base) else powers[base]
         power, raised = abs(powers[base]), base
         for exponent in range(2, min(power, MAX_POWER) + 1):
             op, other = (SQUARE, NONE) if exponent == 2 else (MUL, raised)
@@ -176,7 +192,7 @@ def _extreme(tape: Tape, op: int, a: Floats, b: Floats) -> tuple[int, float]:
     """`min` or `max`. A threshold that lies outside the bounds would change nothing, so it starts inside them."""
     a, b = (b, a) if _is_number(tape, a) else (a, b)
     left, factor = _factored(tape, a)
-    if left == ONE:
+    if left == ONE or (_is_number(tape, b) and _has_two_values(tape, a)):
         return NONE, 1.0
     low, high, threshold = tape.steps[left]["low"], tape.steps[left]["high"], b[ONE] / factor
     if _is_number(tape, b):
@@ -194,7 +210,7 @@ def _call(tape: Tape, op: int, inputs: Array) -> tuple[int, float]:
     factor, numbers = 1.0, 0
     for side in range(ARITY[op]):
         numbers += _is_number(tape, tape.sums[inputs[side]])
-    if numbers == ARITY[op]:
+    if numbers == ARITY[op] or (ARITY[op] == 1 and _has_two_values(tape, tape.sums[inputs[0]])):
         return NONE, 1.0
     if op in (SQRT, ABS, LOG):
         inner, factor = _factored(tape, tape.sums[inputs[0]])

@@ -1,5 +1,6 @@
 """A numeric target through the commands."""
 
+import copy
 import io
 import runpy
 from pathlib import Path
@@ -89,6 +90,14 @@ def test_a_fronts_scores_are_those_of_its_text(tmp_path):
         )
     assert result.select().values["nrmse"] == result.F[:, 0].min()
     assert result.select().test_values["nrmse"] < 0.15
+
+
+@pytest.mark.parametrize(("engine", "representation"), [("nsga2+sdo", "tree"), ("nsga2", "lgp"), ("nsga2", "ge")])
+def test_a_copy_of_the_problem_gives_a_front_the_same_scores(tmp_path, engine, representation):
+    houses().to_csv(tmp_path / "houses.csv", index=False)
+    result = optimize(get_problem(tmp_path / "houses.csv", target="price"), engine, representation, evaluations=1500)
+    assert np.array_equal(copy.deepcopy(result.problem).evaluate(result.solutions).values, result.F)
+    assert result.select().test_values["nrmse"] < 0.4
 
 
 def test_from_a_study_to_predictions(run):

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from moo_nas.analysis.errors import Errors
 from moo_nas.analysis.records import Floats
-from moo_nas.analysis.style import COLOURS, FAINT, chart, styled
+from moo_nas.analysis.style import COLOURS, FAINT, chart, fit_scale, styled
 
 _MOST_POINTS, _LONGEST_NAME = 1500, 24
 _EXACT: dict[str, Any] = {"color": FAINT, "linewidth": 0.7, "linestyle": ":"}
@@ -31,6 +31,8 @@ def _scatter(predicted: Floats, values: Floats, target: str, label: str) -> Figu
     axes.plot(
         predicted[::stride], values[::stride], "o", color=COLOURS[0], markersize=2.5, alpha=0.6, markeredgewidth=0
     )
-    axes.ticklabel_format(scilimits=(-3, 4))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:g}")
+        fit_scale(axis, 0, max(map(abs, axis.get_view_interval())))
     assert isinstance(axes.figure, Figure)
     return axes.figure

@@ -128,9 +128,7 @@ class RegressionReport:
         low, high = np.quantile(errors.truth - errors.predicted, [0.05, 0.95])
         return [
             Table("scores", "Scores on left-out rows.", ["measure", "score", "95% from", "to", "meaning"], rows),
-            Text(
-                f"In 90% of left-out rows, the truth less the prediction was between {_amount(low)} and {_amount(high)}."
-            ),
+            Text(f"In 90% of left-out rows, the truth less the prediction was {_amount(low)} to {_amount(high)}."),
             Plot(
                 "predictions",
                 "Each left-out row's true value against its prediction. Exact ones lie on the diagonal.",

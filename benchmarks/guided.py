@@ -116,15 +116,15 @@ def functions():
             "TPE at 100 / 200": at(tpe, [100, 200]),
             "To TPE's at 200": shown(reached(guided, tpe[:, -1].mean()), 100),
             "GP sampler at 50 / 100": "",
+            "Its seeds": 0,
             "Our time, as a share of its": "",
         }
-        if name in WITH_GP:
-            own, other = (
-                np.mean([each["seconds"] for each in runs(method, name, 100, seeds)[skipped:]])
-                for method, seeds, skipped in (("auto", SEEDS, 1), ("gp", GP_SEEDS, 0))  # Our first may compile.
-            )
-            row["GP sampler at 50 / 100"] = at(curves("gp", name, 100, GP_SEEDS), [50, 100])
-            row["Our time, as a share of its"] = f"{own / other:.3f}"
+        wanted = GP_SEEDS if name in WITH_GP and not arguments.no_gp else ()
+        if seeds := [seed for seed in GP_SEEDS if seed in wanted or (FOLDER / f"gp {name} {seed} 100.npz").exists()]:
+            own = np.median([each["seconds"] for each in runs("auto", name, 100)])  # The first may have compiled.
+            other = np.mean([each["seconds"] for each in runs("gp", name, 100, seeds)])
+            row["GP sampler at 50 / 100"] = at(curves("gp", name, 100, seeds), [50, 100])
+            row |= {"Its seeds": len(seeds), "Our time, as a share of its": f"{own / other:.3f}"}
         rows.append(row)
     write("functions", rows)
 
@@ -185,6 +185,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--keep", type=Path, default=Path("moo-nas-guided"))
+    parser.add_argument("--no-gp", action="store_true", help="Make no more runs of the GP sampler, which take minutes")
     arguments = parser.parse_args()
     (FOLDER := arguments.keep).mkdir(exist_ok=True)
     for part in arguments.parts:

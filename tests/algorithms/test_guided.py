@@ -5,7 +5,19 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from moo_nas import Binary, Choice, FunctionProblem, Integer, Permutation, Real, get_problem, optimize, start
+from moo_nas import (
+    Binary,
+    Choice,
+    FunctionProblem,
+    Integer,
+    Permutation,
+    Real,
+    get_algorithm,
+    get_problem,
+    optimize,
+    start,
+    testing,
+)
 from moo_nas.algorithms.guided.gain import Certain, Gaps, Uncertain
 from moo_nas.algorithms.guided.process import Kernel, Process, objective_scales
 from moo_nas.core.errors import UserError
@@ -45,7 +57,8 @@ def test_an_expected_shortfall_is_the_mean_over_draws():
     assert shortfalls == pytest.approx(np.maximum(levels[:, None] - draws, 0).mean(axis=1), abs=3e-3)
 
 
-def test_a_process_has_the_slopes_of_its_cost_and_believes_as_it_would_learn():
+def test_a_process_has_the_slopes_of_its_cost_and_believes_as_it_would_learn(monkeypatch):
+    monkeypatch.setattr("moo_nas.algorithms.guided.process.NUGGET", 1)
     features, logs = np.random.default_rng(0).random((21, 3)) - 0.5, np.log([0.01, 0.5, 0.3, 1, 2, 3])
 
     def process(logs, count=19):
@@ -66,7 +79,7 @@ def test_it_needs_far_fewer_evaluations():
     assert sorted(guided.F.tolist()) == sorted(moocore.filter_dominated(guided.log[["f1", "f2"]].values).tolist())
 
 
-@pytest.mark.parametrize("engine", ["spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "ga"])
+@pytest.mark.parametrize("engine", ["spea2", "pesa2", "dbea", "smsemoa", "emoea", "paes", "moead", "gde3", "mocma"])
 def test_any_engine_can_be_guided(engine):
     assert optimize(curve(), f"{engine}+guided", pop_size=8, evaluations=28).hypervolume > 0.7
 
@@ -144,6 +157,30 @@ def test_free_objectives_steer_and_refuse(caplog):
 )
 def test_awkward_scores(function):
     assert optimize(curve(function), GUIDED, evaluations=20).log["x0"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "check", [testing.spends_the_budget_exactly, testing.survives_failures, testing.lists_a_point_once]
+)
+def test_the_contracts_short_checks(check):
+    check(get_algorithm(GUIDED))
+
+
+def test_slots_are_used_again_and_steps_choose_several(tmp_path, monkeypatch):
+    monkeypatch.setattr("moo_nas.loop.assembly.SPARE_SLOTS", 5)
+    monkeypatch.setattr("moo_nas.algorithms.guided.screening.STRIDE", 40)
+    monkeypatch.setattr("moo_nas.algorithms.guided.model.MAX_LEARNT", 40)
+    whole = optimize(curve(), "gde3+guided", pop_size=7, evaluations=90)
+    for budget in (33, 62, 90):
+        resumed = optimize(curve(), "gde3+guided", pop_size=7, evaluations=budget, checkpoint=tmp_path / "run.npz")
+    assert rows(resumed) == rows(whole)
+    assert [list(bowls(x)) for x in resumed.solutions] == resumed.F.tolist()
+    assert len(resumed.F) == moocore.is_nondominated(whole.log[["f1", "f2"]].to_numpy()).sum()
+
+
+def test_on_nas_bench_201_it_beats_random_search_with_five_times_the_budget():
+    guided, random = optimize("nas-bench-201", evaluations=60), optimize("nas-bench-201", "random", evaluations=300)
+    assert guided.hypervolume > random.hypervolume
 
 
 def test_random_stays_unguided():

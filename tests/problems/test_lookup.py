@@ -122,3 +122,11 @@ def test_the_extract_of_nas_bench_201_matches_its_source(shared):
         np.testing.assert_allclose(latency, source[f"{short}_{device}_latency"], rtol=3e-4)
         cell = "|none~0|+|skip_connect~0|nor_conv_1x1~1|+|nor_conv_3x3~0|avg_pool_3x3~1|none~2|"
         assert 100 * scores[cell][0] == pytest.approx(source[f"{short}_val"]["012340"])
+
+
+def test_a_cells_features_pass_over_edges_that_lead_nowhere():
+    cell = "|nor_conv_3x3~0|+|{}~0|none~1|+|skip_connect~0|{}~1|none~2|".format
+    cells = cell("none", "skip_connect"), cell("avg_pool_3x3", "skip_connect"), cell("none", "none")
+    plain, with_dead_end, without_convolution = get_problem("nas-bench-201").space.features(cells)
+    assert plain == with_dead_end
+    assert (plain["nor_conv_3x3"], plain["path"], without_convolution["nor_conv_3x3"]) == (1, 2, 0)

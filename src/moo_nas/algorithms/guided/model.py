@@ -66,8 +66,11 @@ class Evidence(NamedTuple):
 
 
 class Model:
-    def __init__(self, evidence: Evidence, free: Mapping[int, tuple[int, float]], fits: Fits) -> None:
-        """`free` has the column and sign of each objective that is among the free values. It updates `fits`."""
+    def __init__(self, evidence: Evidence, free: Mapping[int, tuple[int, float]], fits: Fits, count: int) -> None:
+        """For choosing `count` candidates. It updates `fits`.
+
+        `free` has the column and sign of each objective that is among the free values.
+        """
         points, succeeded, values = evidence.points, evidence.succeeded, evidence.described.free
         self._fits, (self.ranked, self.front_size) = fits, evidence.best_first()
         self._least_free = np.fmin.reduce(values, axis=0, initial=np.inf)
@@ -86,7 +89,9 @@ class Model:
             for objective in sorted(set(range(self._count)) - set(self._free)):
                 self._objectives[objective] = self._process(f"f{objective}", points[:, objective], objective_scales)
             front = np.unique(points[self.ranked[: self.front_size]], axis=0)
-            self._gaps = Gaps(front, _reference(front, points[succeeded]))
+            turn = succeeded.sum() // (1 if count % FAR_EVERY else count)  # or every step would have the same turn
+            is_far = turn % FAR_EVERY == 0 or len(front) < FEW
+            self._gaps = Gaps(front, _reference(front, points[succeeded], is_far))
 
     def promise(self, candidates: Described) -> Floats:
         """Its logarithm. Until some candidate is feasible, only the chance of that counts."""
@@ -171,11 +176,10 @@ def _limits(evidence: Evidence) -> dict[str, Floats]:
     return limits
 
 
-def _reference(front: Floats, points: Floats) -> Floats:
+def _reference(front: Floats, points: Floats, is_far: bool) -> Floats:
     """Beyond the front's worst values. Far is the front's range again, or out to the poor values seen."""
     best, worst = front.min(axis=0), front.max(axis=0)
     poor = np.maximum(*(np.quantile(each, 0.9, axis=0) for each in (points, points[:10])))
-    is_far = len(points) % FAR_EVERY == 0 or len(front) < FEW
     room = np.maximum(worst - best, poor - worst) if is_far else NEAR * (worst - best)
     least = 1e-9 * np.abs(worst)
     room = np.where(room > least, room, 0.1 * np.ptp(points, axis=0))

@@ -127,7 +127,7 @@ class Screening:
 
     def _choose(self, children: Genomes, count: int, random: Random) -> None:
         """Put `count` candidates at the head of a new shortlist."""
-        model = self._model()
+        model = self._model(count)
         trials, more = Trials(self._nursery, self._describer, model, self._seen, random), 5 * (count - 1)
         trials.add(concatenated([children, Genomes(*self.shortlist)]))
         trials.sample(SAMPLES)
@@ -146,7 +146,7 @@ class Screening:
         self.shortlist = list(concatenated([trials.genomes(rows[: count + RUNNERS_UP]), repeats]))
         self.chosen = count
 
-    def _model(self) -> Model:
+    def _model(self, count: int) -> Model:
         new = self._nursery.phenotypes(stacked(self._nursery, self.genomes[len(self._described.free) :]))
         parts = [self._described]
         for phenotype in new.values():
@@ -160,7 +160,7 @@ class Screening:
             for objective, name in enumerate(names_of(self._nursery.problem))
             if name in names
         }
-        return Model(Evidence(self._described, *_columns(self.scores, len(self._signs))), free, self.fits)
+        return Model(Evidence(self._described, *_columns(self.scores, len(self._signs))), free, self.fits, count)
 
 
 def _columns(scores: list[list[float]], objectives: int) -> tuple[Floats, Floats, Floats]:

@@ -7,6 +7,7 @@ from typing import Any
 from moo_nas.analysis.results import ProblemResults
 from moo_nas.core.settings import section
 from moo_nas.core.spaces import beside
+from moo_nas.output.wording import listed
 from moo_nas.study.folder import Folder
 from moo_nas.study.grid import spelt
 from moo_nas.study.methods import MethodRecord
@@ -46,14 +47,20 @@ def described(folder: Folder, problem: str) -> str:
 def settings(folder: Folder) -> dict[str, str]:
     """Those of the runs, and of each engine and representation."""
     met: dict[str, list[dict[str, Any]]] = {"runs": []}
+    operators: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for method in folder.methods:
         seeds = f"{min(method.seeds)} to {max(method.seeds)}" if len(method.seeds) > 1 else method.seeds[0]
         own = {key: method.settings.get(key) for key in ("preset", "surrogate", "patience", "initial", "noisy")}
         met["runs"].append({"budget": str(method.limits), "seeds": seeds} | {key: own[key] for key in own if own[key]})
         brood = {"children at a time": method.settings.get("batch")}
         met.setdefault(method.algo, []).append(section(method.settings, method.algo) | brood)
-        met.setdefault(method.repr, []).append(section(method.settings, method.repr))
-    return {name: _in_words(each) for name, each in met.items() if any(each)}
+        operators.setdefault((method.repr, method.algo), []).append(section(method.settings, method.repr))
+    engines: dict[tuple[str, str], list[str]] = {}
+    for (representation, engine), tables in operators.items():
+        engines.setdefault((representation, _in_words(tables)), []).append(engine)
+    rows = {name: _in_words(each) for name, each in met.items()}
+    rows |= {f"{name}, with {listed(users)}": words for (name, words), users in engines.items()}
+    return {name: words for name, words in rows.items() if words}
 
 
 def _in_words(tables: Iterable[Mapping[str, Any]]) -> str:

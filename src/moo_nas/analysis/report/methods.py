@@ -49,7 +49,7 @@ def _fronts_on(findings: Findings, result: ProblemResults) -> list[Part]:
     parts: list[Part] = [Plot(f"fronts-{problem.name}", f"The fronts of all runs merged, on {where}.{which}", draw)]
     if any(len(method.fronts) > 1 for _, method in methods.values()):
         surfaces = {
-            name: (index, indicators.median_attainment(method.fronts, problem.maximise))
+            name: (index, _inside(indicators.median_attainment(method.fronts, problem.maximise), result))
             for name, (index, method) in methods.items()
         }
         caption = f"Median attainment surfaces on {where}: half of the runs reach each line.{which}"
@@ -68,6 +68,12 @@ def convergence(findings: Findings) -> list[Part]:
         draw = partial(plots.plot_curves, curves, "evaluations", f"share of the {result.whole_name}'s hypervolume")
         parts.append(Plot(f"convergence-{result.problem.name}", caption + which, draw))
     return parts
+
+
+def _inside(points: Floats, result: ProblemResults) -> Floats:
+    """Those within the reference point, if any are. The far ends of a front would dwarf the rest."""
+    inside = (np.where(result.problem.maximise, -1, 1) * (points - result.reference) <= 0).all(axis=1)
+    return np.asarray(points[inside]) if inside.any() else points
 
 
 def _varied(results: list[ProblemResults]) -> list[ProblemResults]:

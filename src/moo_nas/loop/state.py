@@ -141,7 +141,11 @@ class State:
     def ended(self) -> str:
         """Why there is no point in going on, if that is so."""
         if self._designs and self._designs.size >= self._count and self.search.clock[BRED] == self.told:
-            return f"every design has been tried (the space has {self._count:,})"
+            return (
+                f"all {self._count:,} designs of the space have been tried"
+                if self._count > 1
+                else "there is one design"
+            )
         return self._stall.reason
 
     @property

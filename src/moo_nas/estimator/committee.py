@@ -41,6 +41,8 @@ _THRIFT = (0.5, 1, 2)
 """What a node must gain, in rows times the log of the squared error, for each of a fold's members."""
 _PEER = 1.5
 """A member whose error is over this many times another's has no say."""
+_SURE_ROWS = 250
+"""So many left-out rows can tell members apart. On fewer, the luckiest would win."""
 _PROBES, _REACH, _MOST_JUDGED = 400, 0.3, 2000
 _ROUND = 3000
 """The fewest evaluations between two looks for an exact formula."""
@@ -58,6 +60,8 @@ class _Member(NamedTuple):
     fold: int
     left_out: float
     """Its mean squared error on that fold's test rows, before then."""
+    error: float
+    """What its say rests on: the error of the refitted formula, or the left-out one if that is worse and sure."""
 
 
 @dataclass
@@ -127,7 +131,8 @@ class Committee:
             for thrift in _THRIFT if front else ():
                 best = int(np.argmin(fits + thrift * np.array([*map(len, front)])))
                 left_out = self._squared_error(outputs([front[best]], test.features)[0], test)
-                members.append(_Member(refitted[best], fold, left_out))
+                error = max(refitted[best].error, left_out**0.5 if len(test) >= _SURE_ROWS else 0)
+                members.append(_Member(refitted[best], fold, left_out, error))
         return members
 
     def _judged(self, members: Sequence[_Member], ridge: Floats) -> list[Candidate]:
@@ -190,8 +195,8 @@ def _relative(rows: Rows) -> Rows:
 
 
 def _peers(members: Sequence[_Member]) -> list[_Member]:
-    least = min((each.formula.error for each in members), default=0)
-    return [each for each in members if each.formula.error <= _PEER * least]
+    least = min((each.error for each in members), default=0)
+    return [each for each in members if each.error <= _PEER * least]
 
 
 def _left_out_error(members: Sequence[_Member], ridge: Floats) -> float:

@@ -10,7 +10,7 @@
 | params:1                 | `accuracy,params` on CIFAR-10 beside the family, all for 30 epochs    | 10           |
 | random:1                 | The default engine against `random` at 16x16, in equal processor time | 2            |
 | saving:eurosat:1         | The default plan against a search that trains each candidate in full  | 10, then 2   |
-| forecast:eurosat         | The promotion rules' models, on the curves that `saving` has recorded | 1            |
+| forecast:cifar10         | The promotion rules' models, on the curves of the `default` jobs      | 0.5          |
 | seconds:20               | How long `--seconds` takes on CIFAR-10. For an idle machine           | Its seconds  |
 | cores                    | How busy the cores are in a final training. For an idle machine       | 1            |
 
@@ -51,7 +51,6 @@ HAND_WRITTEN = "stage(24) stage(48) stage(96)"
 SMALL = {"size": 16, "shares": (0.5, 0.25, 0.25), "train_images": 2000, "test_images": 1000, "max_flops": 8_000_000}
 TRANSFORMS = {"cifar10": "mirror,shift", "eurosat": "mirror,flip,transpose,shift"}
 EQUAL_SECONDS, FULL_EPOCHS = 50, 30
-BLOCKS = "residual", "separable"
 TWO_STAGES = """
 <network> ::= stage(<few>, <block>, 1, <reduction>) stage(<many>, <block>)
 <few> ::= 8 | 16 | 32
@@ -179,25 +178,26 @@ class Jobs:
         )
 
     def forecast(self, name):
-        """Kendall's tau with the final accuracy, for models that know 12 other networks: the mean of 20 draws."""
-        problem, taus = self.small(name, epochs=FULL_EPOCHS), {}
-        choices = itertools.product((8, 16, 32), BLOCKS, ("maxpool", "stride"), (32, 96), BLOCKS)
-        networks = [problem.candidate("stage({}, {}, 1, {}) stage({}, {})".format(*each)).network for each in choices]
-        curves = list(zip(networks, problem.trainings.train(networks, FULL_EPOCHS), strict=True))
+        """Kendall's tau with the last epoch's accuracy, for models that know 12 other networks: 20 draws."""
+        problem, taus = self.problem(name, f"{name}.sqlite"), {}
+        texts = {text for log in self.work.glob(f"{name}-*/runs/*/*.log.csv") for text in pd.read_csv(log).solution}
+        networks = [problem.candidate(text).network for text in sorted(texts)]
+        curves = list(zip(networks, problem.trainings.train(networks, problem.epochs), strict=True))
         finals = np.array([training.scores[-1, :1] for _, training in curves])
         models = {
             "early score": (lambda network, training: np.zeros(1), None),
             "curve": (lambda network, training: np.zeros(1), CurveForecast),
             **{f"`{rule}`": (RULES[rule].traits, RULES[rule].fit) for rule in ("thesis", "staged", "joint")},
         }
-        for (model, (traits, fit)), epochs, draw in itertools.product(models.items(), (3, 10), range(20)):
+        for (model, (traits, fit)), epochs, draw in itertools.product(models.items(), (1, 2), range(20)):
             early = [EarlyFeatures.of(t.until(epochs), [0], traits(n, t.until(epochs))) for n, t in curves]
             known, rest = np.split(np.random.default_rng(draw).permutation(len(curves)), [12])
             seen, unseen = (EarlyFeatures.stacked([early[row] for row in rows]) for rows in (known, rest))
             predicted = fit(seen, finals[known]).predict(unseen)[0] if fit else unseen.level
             tau = quality(predicted[:, 0], finals[rest, 0])["tau"] or 0
             taus.setdefault(str(epochs), {}).setdefault(model, []).append(tau)
-        return {epochs: {model: np.mean(each) for model, each in row.items()} for epochs, row in taus.items()}
+        means = {epochs: {model: np.mean(each) for model, each in row.items()} for epochs, row in taus.items()}
+        return {"networks": len(curves), "taus": means}
 
     def saving(self, name, seed):
         modes = {"default": ("auto", {}), "plain": ("nsga2", {"epochs": FULL_EPOCHS, "finalists": 0})}
@@ -330,8 +330,9 @@ def saving_rows(figures):
 
 def forecast_rows(figures):
     for (name,), run in of_kind(figures, "forecast").items():
-        for epochs, taus in run.items():
-            yield {"Images": name, "Epochs": epochs, **{model: f"{tau:.2f}" for model, tau in taus.items()}}
+        for epochs, taus in run["taus"].items():
+            shown = {model: f"{tau:.2f}" for model, tau in taus.items()}
+            yield {"Images": name, "Networks": run["networks"], "After epoch": epochs, **shown}
 
 
 def seconds_rows(figures):

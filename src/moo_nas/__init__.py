@@ -8,10 +8,8 @@ if TYPE_CHECKING:
     from moo_nas.core.algorithm import Algorithm, Plan
     from moo_nas.core.errors import UserError
     from moo_nas.core.problem import Objective, Problem
-    from moo_nas.core.representation import SimpleRepresentation
     from moo_nas.core.scores import Scores
     from moo_nas.core.spaces import Box
-    from moo_nas.core.variables import Binary, Choice, Integer, Permutation, Real, Variables
     from moo_nas.loop.result import Result
     from moo_nas.loop.run import Run
     from moo_nas.plugins import get_algorithm, get_problem, get_representation
@@ -21,6 +19,9 @@ if TYPE_CHECKING:
     from moo_nas.programs.program import Operation, Program
     from moo_nas.programs.text import Sentences
     from moo_nas.programs.vocabulary import Vocabulary
+    from moo_nas.representations.simple import SimpleRepresentation
+    from moo_nas.variables.kinds import Binary, Choice, Integer, Permutation, Real
+    from moo_nas.variables.space import Variables
 
 __version__ = "0.1.0"
 
@@ -31,11 +32,12 @@ _HOMES = {
     "core.problem": ["Objective", "Problem"],
     "core.scores": ["Scores"],
     "programs.program": ["Operation", "Program"],
-    "core.representation": ["SimpleRepresentation"],
+    "representations.simple": ["SimpleRepresentation"],
     "loop.result": ["Result"],
     "loop.run": ["Run"],
     "core.spaces": ["Box"],
-    "core.variables": ["Binary", "Choice", "Integer", "Permutation", "Real", "Variables"],
+    "variables.kinds": ["Binary", "Choice", "Integer", "Permutation", "Real"],
+    "variables.space": ["Variables"],
     "programs.text": ["Sentences"],
     "programs.vocabulary": ["Vocabulary"],
     "plugins": ["get_algorithm", "get_problem", "get_representation"],

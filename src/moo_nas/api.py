@@ -15,7 +15,6 @@ from moo_nas.core.problem import MAX_OBJECTIVES, Problem, names_of
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import section
 from moo_nas.core.spaces import Box
-from moo_nas.core.variables import Variables
 from moo_nas.evaluation.evaluator import Planned, Trains
 from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options, setup_of
 from moo_nas.loop.initial import solutions_in
@@ -31,6 +30,7 @@ from moo_nas.plugins import (
     reloaded,
     section_of,
 )
+from moo_nas.variables.space import Variables
 
 CHILDREN_A_WORKER = 8
 """A steady-state engine's default batch. Workers wait for the slowest of a batch, so one each would leave them idle."""

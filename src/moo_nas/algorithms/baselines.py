@@ -7,9 +7,9 @@ import numpy as np
 
 from moo_nas.algorithms.kernels.grid import GridArchive
 from moo_nas.algorithms.kernels.selection import combine, tournaments
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.algorithm import Algorithm, Plan, Setup
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

@@ -8,9 +8,9 @@ import numpy as np
 from moo_nas.algorithms.kernels.corners import Corners
 from moo_nas.algorithms.kernels.directions import directions
 from moo_nas.algorithms.kernels.dominance import BETTER, SolutionSet
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.algorithm import Algorithm, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import BARRIER, Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

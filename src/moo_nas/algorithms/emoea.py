@@ -8,9 +8,9 @@ import numpy as np
 from moo_nas.algorithms.kernels.dominance import BETTER, EQUAL, WORSE, SolutionSet, relation
 from moo_nas.algorithms.kernels.scale import Scale
 from moo_nas.algorithms.repeats import RepeatsLast
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.algorithm import MAX_POPULATION, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

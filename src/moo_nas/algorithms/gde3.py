@@ -17,10 +17,10 @@ from moo_nas.algorithms.kernels.dominance import INCOMPARABLE, WORSE, relation
 from moo_nas.algorithms.kernels.ranking import non_dominated_ranks
 from moo_nas.algorithms.kernels.selection import combine
 from moo_nas.algorithms.kernels.truncation import keep_fronts, last_front, prune_by_crowding
+from moo_nas.compiling.jit import allocating_kernel, kernel
 from moo_nas.core.algorithm import Algorithm, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import allocating_kernel, kernel
 from moo_nas.core.population import Genomes, Population
 from moo_nas.core.random import Random
 from moo_nas.core.representation import NOBODY

@@ -15,9 +15,9 @@ import numpy as np
 from moo_nas.algorithms.kernels.contributions import normalise
 from moo_nas.algorithms.kernels.selection import combine, contenders, keep_contenders, tournaments
 from moo_nas.algorithms.repeats import RepeatsLast
+from moo_nas.compiling.jit import allocating_kernel, kernel
 from moo_nas.core.algorithm import Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

@@ -19,9 +19,9 @@ from moo_nas.algorithms.kernels.ranking import non_dominated_ranks
 from moo_nas.algorithms.kernels.selection import combine, contenders, keep_contenders
 from moo_nas.algorithms.kernels.truncation import last_front
 from moo_nas.algorithms.repeats import RepeatsLast
+from moo_nas.compiling.jit import allocating_kernel, kernel
 from moo_nas.core.algorithm import Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, kernel
 from moo_nas.core.population import BARRIER, Population
 from moo_nas.core.random import Random
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from moo_nas.algorithms.kernels.dominance import BETTER, EQUAL, INCOMPARABLE, relation
 from moo_nas.algorithms.kernels.grid import BISECTIONS, GridArchive
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.algorithm import MAX_POPULATION, Algorithm, Plan, Setup
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

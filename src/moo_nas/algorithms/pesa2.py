@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moo_nas.algorithms.kernels.grid import BISECTIONS, GridArchive
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.algorithm import MAX_POPULATION, Algorithm, Plan, Setup
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

@@ -17,9 +17,9 @@ from moo_nas.algorithms.kernels.dominance import WORSE, relation
 from moo_nas.algorithms.kernels.ranking import non_dominated_ranks
 from moo_nas.algorithms.kernels.selection import combine, places_by_slot, tournaments
 from moo_nas.algorithms.kernels.truncation import keep_fronts, last_front, prune_by_crowding
+from moo_nas.compiling.jit import ZERO, allocating_kernel, kernel
 from moo_nas.core.algorithm import Algorithm, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import ZERO, allocating_kernel, kernel
 from moo_nas.core.population import Genomes, Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

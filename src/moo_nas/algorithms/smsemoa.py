@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from moo_nas.algorithms.kernels.contributions import Contributions, contributions_for
 from moo_nas.algorithms.kernels.fronts import Fronts
 from moo_nas.algorithms.repeats import RepeatsLast
+from moo_nas.compiling.jit import kernel, portable
 from moo_nas.core.algorithm import Plan, Setup
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import kernel, portable
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 

@@ -19,9 +19,9 @@ from moo_nas.algorithms.kernels.neighbours import kth_distances, neighbours_amon
 from moo_nas.algorithms.kernels.scale import divide_by_ranges
 from moo_nas.algorithms.kernels.selection import Combined, combine, keep_best, tournaments
 from moo_nas.algorithms.repeats import RepeatsLast
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.algorithm import MAX_POPULATION, Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 from moo_nas.core.settings import setting

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.jit import kernel
 
 UNSCORED, MEASURED, PREDICTED, INVALID, NOT_FINITE, RAISED, TOO_LARGE = range(-1, 6)
 """A candidate's status. Those from `INVALID` up are failures. Checkpoints hold these numbers."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from moo_nas.core.jit import kernel
+from moo_nas.compiling.jit import kernel
 
 SELECTION, BREEDING, SURVIVAL = range(3)
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from moo_nas.compiling.cache import external, link
+from moo_nas.compiling.jit import copy, inner_kernel, kernel
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.jit import copy, inner_kernel, kernel
-from moo_nas.core.kernel_cache import external, link
 from moo_nas.formulas.operations import FUNCTIONS, OP, WIDEST, Function
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import kernel
 from moo_nas.formulas.operations import NODE, OP, WIDEST, Formulas, vocabulary
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE, Program
 

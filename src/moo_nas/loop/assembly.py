@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from moo_nas.compiling.jit import interpreted
 from moo_nas.core.algorithm import Plan, Probe, Proposer
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import interpreted
 from moo_nas.core.population import TOO_LARGE, Population
 from moo_nas.core.problem import has_equalities
 from moo_nas.core.random import Random

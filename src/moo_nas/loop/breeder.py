@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from moo_nas.compiling.jit import copy, portable
 from moo_nas.core.arrays import Array, Ints
-from moo_nas.core.jit import copy, portable
 from moo_nas.core.population import INVALID, UNSCORED, Population
 from moo_nas.core.random import BREEDING, Random
 from moo_nas.core.representation import NOBODY, Variation

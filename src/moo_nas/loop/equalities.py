@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moo_nas.compiling.jit import allocating_kernel, kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, kernel
 from moo_nas.core.population import MEASURED, Population
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Genes

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import BARRIER, INVALID, NOT_FINITE, TOO_LARGE, Population
 from moo_nas.core.scores import MAX_VALUE
 

@@ -15,11 +15,11 @@ from moo_nas.core.errors import UserError
 from moo_nas.core.random import BREEDING, Random
 from moo_nas.core.representation import NOBODY, Representation
 from moo_nas.core.spaces import Space
-from moo_nas.core.variables import Variables
 from moo_nas.evaluation.evaluator import Evaluator
 from moo_nas.loop.result import Selection
 from moo_nas.loop.search import BRED, Search
 from moo_nas.output.spreadsheet import unescaped
+from moo_nas.variables.space import Variables
 
 FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".ods", ".parquet")
 """A lone text that ends so is a path, not a solution."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import copy, portable
 from moo_nas.core.algorithm import Engine, Proposer
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import copy, portable
 from moo_nas.core.population import Genomes, Population
 from moo_nas.core.random import Random
 from moo_nas.core.representation import NOBODY

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from moo_nas.compiling.jit import copy, kernel, portable
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import copy, kernel, portable
 from moo_nas.core.random import BREEDING, Random
 from moo_nas.loop import checkpoint
 from moo_nas.loop.breeder import Breeder

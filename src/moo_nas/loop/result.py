@@ -13,8 +13,8 @@ from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, notices
 from moo_nas.core.problem import Objective, Problem, names_of
 from moo_nas.core.spaces import Box, beside
-from moo_nas.core.variables import Variables
 from moo_nas.loop.log import Log
+from moo_nas.variables.space import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from moo_nas.compiling.cache import compiling
 from moo_nas.core.errors import UserError, notices, warn_once
-from moo_nas.core.kernel_cache import compiling
 from moo_nas.core.population import TOO_LARGE
 from moo_nas.core.scores import Scores, ShapeError
 from moo_nas.loop import checkpoint

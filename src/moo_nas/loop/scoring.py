@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import portable, resume
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import portable, resume
 from moo_nas.core.population import MEASURED, PREDICTED, RAISED, Population
 from moo_nas.core.problem import Scorer, names_of
 from moo_nas.core.scores import Outcome, failure, objective_values

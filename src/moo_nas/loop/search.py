@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, Protocol
 
+from moo_nas.compiling.jit import portable
 from moo_nas.core.algorithm import Engine
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import portable
 from moo_nas.core.population import MEASURED, PREDICTED, Population
 from moo_nas.core.random import SELECTION, SURVIVAL, Random
 from moo_nas.core.representation import NOBODY

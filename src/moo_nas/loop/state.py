@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from moo_nas.compiling.jit import interpreted
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import interpreted
 from moo_nas.core.population import BARRIER, INVALID, MEASURED, RAISED, UNSCORED
 from moo_nas.core.random import SURVIVAL
 from moo_nas.core.scores import Outcome

@@ -17,7 +17,8 @@ from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.problem import MAX_OBJECTIVES, Objective, Problem, returned_by
 from moo_nas.core.scores import EQUALITY_TOLERANCE, Scores, in_order, real, refuse_truth
 from moo_nas.core.spaces import Box, Space
-from moo_nas.core.variables import Variable, Variables
+from moo_nas.variables.kinds import Variable
+from moo_nas.variables.space import Variables
 
 Function = Callable[[Any], Any]
 Constraints = Function | int | Sequence[str] | None

@@ -12,8 +12,9 @@ from moo_nas.core.arrays import Floats
 from moo_nas.core.errors import UserError, warn_once
 from moo_nas.core.problem import Problem
 from moo_nas.core.scores import Scores
-from moo_nas.core.variables import Binary, Choice, Integer, Permutation, Real, Variable, Variables, Vectors
 from moo_nas.problems.function import FunctionProblem
+from moo_nas.variables.kinds import Binary, Choice, Integer, Permutation, Real, Variable
+from moo_nas.variables.space import Variables, Vectors
 
 
 class PymooProblem(FunctionProblem):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.arrays import Array, Floats
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.problem import MAX_OBJECTIVES, CompiledProblem, Objective, Problem, Scorer
 from moo_nas.core.settings import Settings, setting
 from moo_nas.core.spaces import Box

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import kernel
 
 OPTIMUM = 0.35
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from moo_nas.compiling.jit import ZERO, kernel
 from moo_nas.core.arrays import Array, Bytes, Ints
-from moo_nas.core.jit import ZERO, kernel
 from moo_nas.programs.grammar import MAX_TEXT
 from moo_nas.programs.program import CONSTANT, MAX_NODES, VARIABLE, Operation
 

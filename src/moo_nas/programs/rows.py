@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from moo_nas.compiling.jit import allocating_kernel
 from moo_nas.core.arrays import Array, Ints
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import allocating_kernel
 from moo_nas.core.random import mix
 from moo_nas.output.wording import listed
 

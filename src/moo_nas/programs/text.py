@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.arrays import Array, Bytes
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.spaces import Features, Space
 from moo_nas.programs.derivation import Either, sentences
 from moo_nas.programs.grammar import MAX_TEXT, Alternative, Example, Grammar, grammar_text

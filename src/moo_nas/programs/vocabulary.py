@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError, unknown
-from moo_nas.core.jit import kernel
 from moo_nas.core.random import Random
 from moo_nas.core.spaces import Features
 from moo_nas.programs import parser

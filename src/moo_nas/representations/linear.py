@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import ZERO, copy, kernel, portable
 from moo_nas.core.arrays import Array, Ints
 from moo_nas.core.errors import UserError, warn_once
-from moo_nas.core.jit import ZERO, copy, kernel, portable
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Representation, Variation
 from moo_nas.core.settings import setting

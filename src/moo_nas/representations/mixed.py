@@ -14,14 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Genes, Variation
 from moo_nas.core.settings import setting
 from moo_nas.core.spaces import Box
-from moo_nas.core.variables import Binary, Choice, Integer, Number, Permutation, Real, Variables
 from moo_nas.representations.real import RealVariation, RealVectors
+from moo_nas.variables.kinds import Binary, Choice, Integer, Number, Permutation, Real
+from moo_nas.variables.space import Variables
 
 DIGITS = 13
 """Of a number on a log scale. With no more than these, it comes back exactly from its logarithm."""

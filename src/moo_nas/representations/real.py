@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.arrays import Array, Floats, Ints
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Genes, Representation, Variation
 from moo_nas.core.settings import setting

@@ -9,12 +9,12 @@ from moo_nas import registry
 from moo_nas.analysis.records import ProblemRecord
 from moo_nas.core.errors import UserError
 from moo_nas.core.problem import KnownFront, Problem, names_of
-from moo_nas.core.variables import Variables
 from moo_nas.data.fingerprint import digest
 from moo_nas.loop.code import fingerprints
 from moo_nas.plugins import as_problem, loaded_from, problem_source, reloaded, script_of, section_of
 from moo_nas.study.conflicts import plain
 from moo_nas.study.grid import OF_PROBLEM, StudyGrid
+from moo_nas.variables.space import Variables
 
 _COLUMNS = ("problem", "algo", "repr", "seed", "selected", "solution")
 _MOST_TRUE_POINTS = 2_000

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import moocore
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats
-from moo_nas.core.jit import kernel
 from moo_nas.core.random import Random
 
 MOST_EXACT = 4

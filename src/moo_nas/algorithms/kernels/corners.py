@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import copy, kernel
 from moo_nas.core.arrays import Floats
-from moo_nas.core.jit import copy, kernel
 from moo_nas.core.population import BARRIER
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from moo_nas.algorithms.kernels.scale import Scale
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import BARRIER
 
 

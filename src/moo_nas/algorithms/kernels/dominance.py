@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 
 EQUAL, BETTER, WORSE, INCOMPARABLE = range(4)
 """How one point stands to another under Pareto dominance: bit 0 is "less somewhere", bit 1 "greater somewhere"."""

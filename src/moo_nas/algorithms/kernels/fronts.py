@@ -6,8 +6,8 @@ import numpy as np
 
 from moo_nas.algorithms.kernels.dominance import BETTER, EQUAL, WORSE, SolutionSet, relation
 from moo_nas.algorithms.kernels.ranking import precedes
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import Population
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moo_nas.algorithms.kernels.dominance import BETTER, EQUAL, WORSE, SolutionSet
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 

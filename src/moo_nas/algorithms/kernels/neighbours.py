@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moo_nas.compiling.jit import ZERO, allocating_kernel, kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import ZERO, allocating_kernel, kernel
 
 _NO_MORE = np.iinfo(np.int64).max
 _UNKNOWN = -1

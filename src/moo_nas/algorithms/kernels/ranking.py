@@ -6,8 +6,8 @@ lexicographic order.
 
 import numpy as np
 
+from moo_nas.compiling.jit import allocating_kernel, kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, kernel
 
 
 @kernel

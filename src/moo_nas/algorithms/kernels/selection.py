@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from moo_nas.algorithms.kernels.ranking import lexical_order, precedes
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.population import BARRIER, Population
 from moo_nas.core.random import Random
 

@@ -10,8 +10,8 @@ import numpy as np
 from moo_nas.algorithms.kernels.contributions import EstimatedVolumes, exclusive_volume, normalise
 from moo_nas.algorithms.kernels.ranking import lexical_order
 from moo_nas.algorithms.kernels.selection import Combined, keep_best
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.random import Random
 
 REMOVED = -1.0

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from moo_nas.algorithms.kernels.ranking import crowding_distances, non_dominated_ranks
 from moo_nas.algorithms.kernels.selection import combine_on
 from moo_nas.algorithms.semantic.variant import Variant
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.algorithm import Plan, Probe
 from moo_nas.core.arrays import Ints
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.population import Population
 from moo_nas.core.problem import Problem
 from moo_nas.core.random import Random

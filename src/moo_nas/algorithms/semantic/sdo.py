@@ -12,9 +12,9 @@ from moo_nas.algorithms.moead import MOEADEngine
 from moo_nas.algorithms.nsga2 import NSGA2Engine
 from moo_nas.algorithms.semantic.pivot import PivotVariant
 from moo_nas.algorithms.spea2 import SPEA2Engine, raw_fitness
+from moo_nas.compiling.jit import allocating_kernel
 from moo_nas.core.algorithm import Plan, Setup
 from moo_nas.core.arrays import Floats, Ints
-from moo_nas.core.jit import allocating_kernel
 from moo_nas.core.population import Population
 from moo_nas.core.problem import Objective
 from moo_nas.core.random import Random

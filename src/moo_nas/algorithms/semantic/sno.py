@@ -7,8 +7,8 @@ import numpy as np
 
 from moo_nas.algorithms.moead import MOEADEngine
 from moo_nas.algorithms.semantic.pivot import PivotVariant
+from moo_nas.compiling.jit import kernel
 from moo_nas.core.algorithm import Plan, Setup
-from moo_nas.core.jit import kernel
 from moo_nas.core.population import Population
 from moo_nas.core.random import Random
 

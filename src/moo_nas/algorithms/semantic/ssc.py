@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moo_nas.algorithms.semantic.variant import Variant
+from moo_nas.compiling.jit import kernel, portable
 from moo_nas.core.algorithm import Plan, Probe, Proposer, Setup
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError
-from moo_nas.core.jit import kernel, portable
 from moo_nas.core.problem import Problem, Scorer, compiled_scorer
 from moo_nas.core.random import Random
 from moo_nas.core.representation import Variation

@@ -3,7 +3,7 @@
 import math
 import time
 
-from moo_nas.core.kernel_cache import compiling
+from moo_nas.compiling.cache import compiling
 
 TRIAL, SEARCH, LAST_CANDIDATE, FINALISTS, END = 0.15, 0.25, 0.4, 0.55, 0.98
 """Shares of the seconds. After SEARCH no brood begins, and after LAST_CANDIDATE no training of one."""

@@ -13,9 +13,9 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from moo_nas.compiling.cache import external, link
+from moo_nas.compiling.jit import copy, inner_kernel, kernel
 from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import copy, inner_kernel, kernel
-from moo_nas.core.kernel_cache import external, link
 from moo_nas.formulas.interpreter import LANES, aligned, apply, link_loops
 from moo_nas.formulas.operations import WIDEST
 from moo_nas.formulas.regression.tape import (

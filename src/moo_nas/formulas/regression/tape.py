@@ -10,8 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from moo_nas.compiling.jit import copy, inner_kernel
 from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import copy, inner_kernel
 from moo_nas.formulas.interpreter import LANES, apply
 from moo_nas.formulas.operations import FUNCTIONS, NODE, OP, WIDEST
 from moo_nas.programs.program import CONSTANT, VARIABLE

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moo_nas.compiling.jit import allocating_kernel, copy, kernel
 from moo_nas.core.arrays import Array, Floats
-from moo_nas.core.jit import allocating_kernel, copy, kernel
 from moo_nas.core.problem import Objective
 from moo_nas.formulas.interpreter import Interpreter
 from moo_nas.formulas.operations import FUNCTIONS, OP

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import logging
 import os
 import tempfile
 import time
@@ -16,8 +17,6 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
-
-from moo_nas.core.errors import notices
 
 
 def keep_on_disk(kernel: Any) -> Any:
@@ -53,7 +52,7 @@ def _folder() -> str | None:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
-        if b"moo_nas.core.jit" in source or path.stem in ("jit", "program", "operations"):
+        if b"moo_nas.compiling.jit" in source or path.stem in ("jit", "program", "operations"):
             digest.update(source)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("moo-nas") / "kernels"
     folder = Path(root) / digest.hexdigest()[:16]
@@ -98,7 +97,7 @@ class _Compiling(event.Listener):  # type: ignore[misc]
         if not (self.seconds or self.depth) and compilation.data["dispatcher"].py_func.__module__.startswith(
             "moo_nas."
         ):
-            notices.info("Compiling for this machine. This takes some seconds, once.")
+            logging.getLogger("moo_nas").info("Compiling for this machine. This takes some seconds, once.")
         if self.depth == 0:
             self.started = time.perf_counter()
         self.depth += 1

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.extending import overload, overload_method, register_jitable
 
-from moo_nas.core.kernel_cache import keep_on_disk
+from moo_nas.compiling.cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

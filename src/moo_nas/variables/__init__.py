@@ -1,0 +1,1 @@
+"""Named variables: their kinds, and the space of designs that they span."""

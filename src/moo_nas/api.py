@@ -17,9 +17,9 @@ from moo_nas.core.settings import section
 from moo_nas.core.spaces import Box
 from moo_nas.evaluation.evaluator import Planned, Trains
 from moo_nas.loop.configuration import UNLIMITED, Budget, Configuration, Options, setup_of
-from moo_nas.loop.initial import solutions_in
 from moo_nas.loop.result import Result
 from moo_nas.loop.run import Run
+from moo_nas.loop.solutions import solutions_in
 from moo_nas.plugins import (
     as_problem,
     check_preset,

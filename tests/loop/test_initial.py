@@ -19,7 +19,7 @@ from moo_nas import (
     optimize,
 )
 from moo_nas.core.spaces import Box
-from moo_nas.loop.initial import solutions_in
+from moo_nas.loop.solutions import solutions_in
 from moo_nas.output.spreadsheet import write_rows
 from moo_nas.variables.space import Variables
 

@@ -75,10 +75,10 @@ def test_the_leaders_train_longer_and_the_front_trains_last():
 
 def test_a_resumed_run_has_the_same_finalists(tmp_path):
     options = {"algorithm": "pesa2", "representation": "tree"}
-    whole = optimize(made_up(objectives="recall,params")[0], "nsga2", evaluations=32, **options)
+    whole = optimize(made_up(objectives="recall,params")[0], evaluations=32, **options)
     for evaluations in (13, 32):
         problem = made_up(objectives="recall,params")[0]
-        resumed = optimize(problem, "nsga2", evaluations=evaluations, checkpoint=tmp_path / "run", **options)
+        resumed = optimize(problem, evaluations=evaluations, checkpoint=tmp_path / "run", **options)
     assert (resumed.texts, resumed.F.tolist()) == (whole.texts, whole.F.tolist())
 
 

@@ -261,7 +261,7 @@ def _newton(model: Model, correction: Correction, point: Floats, is_free: NDArra
 def _linearise(model: Model, correction: Correction, equality: int, point: Floats, slopes: Floats) -> float:
     """The model's value at the point. It also writes the gradient."""
     growth = model.growth[equality]
-    inputs = _inputs(point[None], growth)[0]
+    inputs = _inputs(np.expand_dims(point, 0), growth)[0]
     for gene in range(len(point)):
         slopes[gene] = 2 * _dot(model.trend[equality, gene], inputs)
     level = _dot(slopes, inputs) / 2

@@ -6,7 +6,7 @@ import moocore
 import numpy as np
 from numpy.typing import NDArray
 
-from moo_nas.core.arrays import Floats
+from moo_nas.core.arrays import Floats, Ints
 
 MOST_EXACT = 6
 """Past this many objectives, the exact hypervolume of a usual front takes seconds."""
@@ -30,6 +30,15 @@ def igd_plus(values: Floats, maximise: Sequence[bool], true_front: Floats) -> fl
     """How far the true front's points lie, on average, from the region that `values` dominate."""
     points = _finite(values)
     return float(moocore.igd_plus(points, ref=true_front, maximise=maximise)) if len(points) else np.nan
+
+
+def front_rows(points: Floats, sizes: Ints) -> Ints:
+    """The smallest row on each non-dominated point, sorted. The points are minimised."""
+    rows = np.lexsort([sizes, *points.T[::-1]])
+    points = points[rows]
+    distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
+    rows, points = rows[distinct], points[distinct]
+    return np.compress(moocore.is_nondominated(points), rows) if len(rows) > 1 else np.asarray(rows)
 
 
 def merged(fronts: Sequence[Floats], maximise: Sequence[bool]) -> Floats:

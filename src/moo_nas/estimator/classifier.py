@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,6 +21,7 @@ from moo_nas.core.errors import UserError, unknown
 from moo_nas.core.problem import Problem
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import Settings, setting
+from moo_nas.estimator.base import TableEstimator
 from moo_nas.estimator.formula import CUT_NODES, one_formula
 from moo_nas.estimator.training import TrainingRows, checked_table
 from moo_nas.estimator.vote import VoteFitter
@@ -56,7 +57,7 @@ class _Fitted(NamedTuple):
     trade_off: TradeOff
 
 
-class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class GPClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """A classifier for imbalanced tables, made of formulas that are evolved for recall and specificity at once.
 
     The classes count alike however rare one is. A data frame may hold text, dates, booleans and gaps.
@@ -124,11 +125,6 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.functions, self.settings, self.max_nodes = functions, settings, max_nodes
         self.pos_label, self.operating_point = pos_label, operating_point
         self.n_jobs, self.random_state = n_jobs, random_state
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -211,10 +207,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return len(self.classes_) == 2 and bool(self.pos_label_ == self.classes_[0])
 
     def _margins(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        table = checked_table(X)
-        if not isinstance(table, pd.DataFrame):
-            validate_data(self, table, reset=False, skip_check_array=True)
+        table = self._new_rows(X)
         return self.model_.decision_function(table)
 
     def _positive(self, labels: list[Any], totals: Array) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,6 +18,7 @@ from moo_nas.core.errors import UserError
 from moo_nas.core.problem import Problem
 from moo_nas.core.representation import Representation
 from moo_nas.core.settings import Settings, setting
+from moo_nas.estimator.base import TableEstimator
 from moo_nas.estimator.committee import Candidate, Committee
 from moo_nas.estimator.training import TrainingRows, checked_table
 from moo_nas.formulas.model import RegressionModel
@@ -42,7 +43,7 @@ class _Checked(Settings):
     keep: tuple[str, ...]
 
 
-class GPRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class GPRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """One short formula that predicts a number, evolved for error and size at once.
 
     The formula is in the table's own columns and units. A data frame may hold text, dates, booleans and gaps.
@@ -94,11 +95,6 @@ class GPRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.functions, self.max_nodes, self.settings = functions, max_nodes, settings
         self.keep, self.n_jobs, self.random_state = keep, n_jobs, random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "front_")
 
@@ -142,10 +138,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        table = checked_table(X)
-        if not isinstance(table, pd.DataFrame):
-            validate_data(self, table, reset=False, skip_check_array=True)
+        table = self._new_rows(X)
         return self.model_.predict(table)
 
     @property

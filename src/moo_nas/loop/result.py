@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import moocore
-import numpy as np
-
 from moo_nas.analysis import indicators
 from moo_nas.core.arrays import Floats, Ints
 from moo_nas.core.errors import UserError, notices
@@ -21,15 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BUDGET_SPENT = "its budget was spent"
-
-
-def front_rows(points: Floats, sizes: Ints) -> Ints:
-    """The smallest row on each non-dominated point, sorted. The points are minimised."""
-    rows = np.lexsort([sizes, *points.T[::-1]])
-    points = points[rows]
-    distinct = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])[: len(rows)]
-    rows, points = rows[distinct], points[distinct]
-    return np.compress(moocore.is_nondominated(points), rows) if len(rows) > 1 else np.asarray(rows)
 
 
 def hypervolume(values: Floats | None, objectives: Sequence[Objective]) -> float | None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from moo_nas.analysis.indicators import front_rows
 from moo_nas.compiling.cache import compiling
 from moo_nas.core.errors import UserError, notices, warn_once
 from moo_nas.core.population import TOO_LARGE
@@ -21,7 +22,7 @@ from moo_nas.loop.code import check_unchanged, fingerprints, inherit_state, note
 from moo_nas.loop.configuration import Configuration
 from moo_nas.loop.exchange import Candidate, Exchange
 from moo_nas.loop.gate import REASONS
-from moo_nas.loop.result import BUDGET_SPENT, Result, front_rows
+from moo_nas.loop.result import BUDGET_SPENT, Result
 from moo_nas.loop.state import State
 from moo_nas.loop.stopping import Callback
 from moo_nas.output.files import has_contents

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from moo_nas.analysis.indicators import front_rows
 from moo_nas.compiling.jit import interpreted
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import UserError
@@ -23,7 +24,6 @@ from moo_nas.loop.guard import Guard
 from moo_nas.loop.initial import phenotypes_of, preselect
 from moo_nas.loop.log import Log
 from moo_nas.loop.proposals import Proposing
-from moo_nas.loop.result import front_rows
 from moo_nas.loop.search import BRED, CURSOR, TOLD
 from moo_nas.loop.stopping import Stall
 

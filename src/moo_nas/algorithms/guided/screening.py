@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import moocore
 import numpy as np
 from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
@@ -11,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from moo_nas.algorithms.guided.features import Described, Describer, joined
 from moo_nas.algorithms.guided.model import Evidence, Fits, Model
 from moo_nas.algorithms.guided.trials import Trials, concatenated, stacked
+from moo_nas.analysis.indicators import front_rows
 from moo_nas.core.algorithm import Nursery, Plan, Proposer
 from moo_nas.core.arrays import Array, Floats, Ints
 from moo_nas.core.errors import warn_once
@@ -113,8 +113,7 @@ class Screening:
         slots = np.append(self.front, children)
         slots = slots[(population.status[slots] == MEASURED) & (population.objectives[slots, 0] < BARRIER)]
         points = population.values[slots] * self._signs
-        order = np.lexsort([population.size[slots], *points.T])
-        slots = slots[order][moocore.is_nondominated(points[order])] if len(slots) > 1 else slots
+        slots = slots[front_rows(points[:, ::-1], population.size[slots])]  # sorted by the last objective
         self.front = slots[np.linspace(0, len(slots) - 1, min(len(slots), self._max_front)).round().astype(int)]
 
     def _engines_children(self, population: Population, genomes: Genomes, random: Random) -> Genomes:
